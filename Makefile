@@ -31,4 +31,4 @@ test-slurm: install
 
 # After a change to the settings, rewrite config/config.yaml and its schema.
 config: install
-	$(BIN)/python -m bagflow.template
+	$(BIN)/python -m bagflow.config_template

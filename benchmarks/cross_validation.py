@@ -16,8 +16,8 @@ from sklearn.model_selection import StratifiedKFold
 from torch import nn
 from torchmil.models import ABMIL
 
+from bagflow.mil.data import CONSTANT_BELOW, LARGEST_Z
 from bagflow.mil.estimator import Split
-from bagflow.mil.feeding import CONSTANT_BELOW, LARGEST_Z
 from bagflow.tables.methods import NEURAL_RECIPE, estimator
 from bagflow.tables.read import read_table
 

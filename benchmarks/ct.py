@@ -25,18 +25,18 @@ from pydicom import Dataset, uid
 from pydicom.encaps import encapsulate
 from sklearn.metrics import roc_auc_score
 
-from bagflow.cohort.sample import Scan
-from bagflow.ct.modality import Volumes
-from bagflow.ct.settings import CT
-from bagflow.ct.volume import nifti
-from bagflow.demo.phantoms import Chest
-from bagflow.features.encoder import Encoder
+from bagflow.cohort.sample import ImageSource
+from bagflow.datasets.phantoms import Chest
+from bagflow.features.encoders.encoder import Encoder
 from bagflow.features.pipeline import encode_scans
 from bagflow.features.settings import EncoderSettings
+from bagflow.readers.ct.modality import Volumes
+from bagflow.readers.ct.settings import CT
+from bagflow.readers.ct.volume import nifti
 
 N_SLICES, SIDE_PX, PIXEL_MM, SLICE_MM = 600, 512, 0.7, 0.5
 ROUNDS = 3
-LEAST_OPACITY_MM2 = 100
+MIN_OPACITY_MM2 = 100
 
 
 def write_scan(folder: Path, form: str) -> Path:
@@ -73,15 +73,15 @@ def speed(form: str, weights: Path, threads: int) -> None:
     volumes, encoder = Volumes(CT()), Encoder(EncoderSettings(), weights, torch.device("cpu"))
     squares = torch.randint(256, (N_SLICES // 4, 256, 256, 3), dtype=torch.uint8)
     with TemporaryDirectory() as folder:
-        scan = Scan(path=write_scan(Path(folder), form))
+        scan = ImageSource(path=write_scan(Path(folder), form))
         start = perf_counter()
-        layout = volumes.lay_out(scan)
+        tile_set = volumes.find_tiles(scan)
         print(f"{form}: laid out in {perf_counter() - start:.1f} s")
         encoder_rate(encoder, squares[:16], threads)
         alone, whole = [encoder_rate(encoder, squares, threads)], []
         for _ in range(ROUNDS):
             start = perf_counter()
-            scans = encode_scans([lambda: volumes.open(scan, layout)], encoder, threads)
+            scans = encode_scans([lambda: volumes.open(scan, tile_set)], encoder, threads)
             count = sum(len(features) for _, batches in scans for _, features in batches)
             whole.append(count / (perf_counter() - start))
             alone.append(encoder_rate(encoder, squares, threads))
@@ -105,7 +105,7 @@ def cover(results: Path, truth_folder: Path, settings: CT) -> None:
             left, top, right, bottom = np.ceil([x - half, y - half, x + half, y + half]).clip(0).astype(int)
             areas_mm2.append(truth[left:right, top:bottom, z].sum() * pixel_mm**2)
             covered[left:right, top:bottom, z] |= chosen
-        opaque = np.array(areas_mm2) >= LEAST_OPACITY_MM2
+        opaque = np.array(areas_mm2) >= MIN_OPACITY_MM2
         rows.append(
             {
                 "model": model,

@@ -19,15 +19,15 @@ import typer
 from safetensors.torch import save_file
 from sklearn.metrics import adjusted_rand_score
 
-from bagflow.cohort.sample import Scan
-from bagflow.features.encoder import Encoder
+from bagflow.cohort.sample import ImageSource
+from bagflow.features.encoders.encoder import Encoder
 from bagflow.features.pipeline import encode_scans
 from bagflow.features.settings import EncoderSettings
 from bagflow.mil.catalogue import MODELS
 from bagflow.mil.clustering import METHODS, cluster
-from bagflow.slides.modality import Slides
-from bagflow.slides.settings import Tiling
-from bagflow.threads import granted
+from bagflow.readers.slides.modality import Slides
+from bagflow.readers.slides.settings import Tiling
+from bagflow.utils.threads import granted
 from benchmarks.training import DEVICE, our_rate, random_bags, separable
 from tests.features.plain import cosines
 
@@ -42,13 +42,13 @@ def verdict(what: str, passed: bool, figures: str) -> bool:
 
 def extraction(folder: Path, name: str, weights: Path, threads: int) -> bool:
     encoder = Encoder(EncoderSettings(name=name), weights, DEVICE)
-    start, scans = perf_counter(), [Scan(path=path) for path in sorted(folder.iterdir())]
-    layouts = [SLIDES.lay_out(scan) for scan in scans]
-    openers = [partial(SLIDES.open, *pair) for pair in zip(scans, layouts, strict=True)]
+    start, scans = perf_counter(), [ImageSource(path=path) for path in sorted(folder.iterdir())]
+    tile_sets = [SLIDES.find_tiles(scan) for scan in scans]
+    openers = [partial(SLIDES.open, *pair) for pair in zip(scans, tile_sets, strict=True)]
     batches = [batch for _, own in encode_scans(openers, encoder, threads) for batch in own]
     coords, features = map(np.concatenate, zip(*batches, strict=True))
     rate, last = len(coords) / (perf_counter() - start), np.s_[-COMPARED:]
-    tiles = torch.from_numpy(np.stack(SLIDES.tiles(scans[-1], layouts[-1], coords[last])))
+    tiles = torch.from_numpy(np.stack(SLIDES.tiles(scans[-1], tile_sets[-1], coords[last])))
     exact = Encoder(EncoderSettings(name=name, precision="float32"), weights, CPU)(tiles)
     least = cosines(features[last], exact).min()
     # All tiles' features are much alike, so compare also what sets each apart.

@@ -11,8 +11,8 @@ from time import perf_counter
 
 import typer
 
-from bagflow.devices import choose_device
 from bagflow.features.store import Store
+from bagflow.utils.devices import choose_device
 from tests.features.plain import cosines, plain_features, reference
 
 

@@ -17,16 +17,16 @@ import numpy as np
 import openslide
 import tifffile
 
-from bagflow.cohort.sample import Scan
-from bagflow.instances import Layout
-from bagflow.slides.modality import Slides
-from bagflow.slides.settings import Tiling
+from bagflow.cohort.sample import ImageSource
+from bagflow.readers.base import TileSet
+from bagflow.readers.slides.modality import Slides
+from bagflow.readers.slides.settings import Tiling
 
 SLIDES = Slides(Tiling())
 HUGE_PX = 100_000
 
 
-def write_huge(source: Path, path: Path) -> Scan:
+def write_huge(source: Path, path: Path) -> ImageSource:
     """A disc of tissue on glass, at 0.25 µm/px. All tiles point into one copy of the source's."""
     path.write_bytes(source.read_bytes())
     with tifffile.TiffFile(path, mode="r+") as tiff:
@@ -40,47 +40,47 @@ def write_huge(source: Path, path: Path) -> Scan:
         page.tags["TileByteCounts"].overwrite(np.take(page.databytecounts, chosen).tolist(), dtype="I")
         for name in ("ImageWidth", "ImageLength"):
             page.tags[name].overwrite(HUGE_PX, dtype="I")
-    return Scan(path=path, mpp=0.25)
+    return ImageSource(path=path, mpp=0.25)
 
 
-def timed_layout(scan: Scan) -> Layout:
+def timed_layout(scan: ImageSource) -> TileSet:
     start = perf_counter()
-    layout = SLIDES.lay_out(scan)
-    print(f"laid out {len(layout.coords):,} tiles in {perf_counter() - start:.2f} s")
-    return layout
+    tile_set = SLIDES.find_tiles(scan)
+    print(f"laid out {len(tile_set.coords):,} tiles in {perf_counter() - start:.2f} s")
+    return tile_set
 
 
-def tiles_per_second(scan: Scan, layout: Layout, threads: int) -> float:
+def tiles_per_second(scan: ImageSource, tile_set: TileSet, threads: int) -> float:
     start = perf_counter()
-    with SLIDES.open(scan, layout) as source, ThreadPoolExecutor(threads) as pool:
+    with SLIDES.open(scan, tile_set) as source, ThreadPoolExecutor(threads) as pool:
         count = sum(pool.map(lambda read: len(read().coords), source.reads()))
     rate = count / (perf_counter() - start)
     print(f"{source.decoder}, {threads} thread(s): {rate:,.0f} tiles/s")
     return rate
 
 
-def rate(scan: Scan, threads: int) -> None:
-    SLIDES.lay_out(scan)  # imports, and the page cache
-    layout = timed_layout(scan)
-    ours = tiles_per_second(scan, layout, 1)
+def rate(scan: ImageSource, threads: int) -> None:
+    SLIDES.find_tiles(scan)  # imports, and the page cache
+    tile_set = timed_layout(scan)
+    ours = tiles_per_second(scan, tile_set, 1)
     if threads > 1:
-        print(f"{tiles_per_second(scan, layout, threads) / ours:.1f}x one thread")
-    places, start = layout.coords[:512].tolist(), perf_counter()
+        print(f"{tiles_per_second(scan, tile_set, threads) / ours:.1f}x one thread")
+    places, start = tile_set.coords[:512].tolist(), perf_counter()
     with openslide.OpenSlide(scan.path) as slide:
         for place in places:
-            np.asarray(slide.read_region(place, 0, (int(layout.extent),) * 2).convert("RGB"))
+            np.asarray(slide.read_region(place, 0, (int(tile_set.extent),) * 2).convert("RGB"))
     plain = len(places) / (perf_counter() - start)
     print(f"OpenSlide loop, 1 thread: {plain:,.0f} tiles/s; ours is {ours / plain:.1f}x that")
 
 
-def survey(scan: Scan) -> None:
+def survey(scan: ImageSource) -> None:
     start = perf_counter()
     for _ in range(1000):
-        SLIDES.survey(scan)
+        SLIDES.read_header(scan)
     print(f"1,000 surveys in {perf_counter() - start:.1f} s")
 
 
-def memory(scan: Scan, threads: int) -> None:
+def memory(scan: ImageSource, threads: int) -> None:
     tiles_per_second(scan, timed_layout(scan), threads)
     print(f"peak memory {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:,.0f} MiB")  # KiB on Linux
 
@@ -93,7 +93,7 @@ def main() -> None:
     args = parser.parse_args()
     with TemporaryDirectory() as folder:
         if args.measure == "rate":
-            rate(Scan(path=args.slide), args.threads)
+            rate(ImageSource(path=args.slide), args.threads)
         elif args.measure == "survey":
             survey(write_huge(args.slide, Path(folder, "huge.svs")))
         else:

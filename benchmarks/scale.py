@@ -19,7 +19,7 @@ import numpy as np
 
 from bagflow.config import load_config
 from bagflow.features.store import seal, write_arrays
-from bagflow.stages.plan import Plan
+from bagflow.study.manifest import Plan
 from benchmarks.measure import PYTHON, timed, workflow
 
 CONFIG = {"samples": "sheet.csv", "study": "s"}
@@ -39,10 +39,10 @@ def fill_store(shape: tuple[int, int]) -> None:
         Path("one.zarr"),
         {"dropped": 0, "mpp": 0.5, "scan": {}, "preprocessing": {"encoder": {"name": "none"}}},
     )
-    for item in Plan(load_config(CONFIG)).intake.study.items.values():
+    for item in Plan(load_config(CONFIG)).intake.study.entries.values():
         shutil.copytree("one.zarr", item.features)
-        item.layout.parent.mkdir(exist_ok=True)
-        item.layout.touch()
+        item.tile_set.parent.mkdir(exist_ok=True)
+        item.tile_set.touch()
 
 
 def plan(count: int) -> None:

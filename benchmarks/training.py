@@ -18,10 +18,10 @@ from sklearn.cluster import SpectralClustering
 from sklearn.metrics import adjusted_rand_score
 from torch import nn
 
-from bagflow.devices import choose_device, has_bfloat16
 from bagflow.mil.catalogue import MODELS
 from bagflow.mil.clustering import METHODS, cluster
 from bagflow.mil.estimator import Split
+from bagflow.utils.devices import choose_device, has_bfloat16
 
 DEVICE = choose_device()
 FEATURES = 1024

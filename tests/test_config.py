@@ -8,8 +8,8 @@ import pytest
 import yaml
 
 from bagflow.config import Config, load_config
+from bagflow.config_template import commented, schema
 from bagflow.errors import InputError
-from bagflow.template import commented, schema
 
 ROOT = Path(__file__).parents[1]
 
@@ -53,9 +53,7 @@ def test_a_study_is_named_after_its_sheet():
 
 
 def test_planning_imports_nothing_heavy():
-    code = (
-        "import sys, bagflow.stages.plan; print({'torch', 'sklearn', 'pandas', 'openslide'} & {*sys.modules})"
-    )
+    code = "import sys, bagflow.study.manifest; print({'torch', 'sklearn', 'pandas', 'openslide'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 

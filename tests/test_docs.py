@@ -19,7 +19,7 @@ from markdown_it import MarkdownIt
 from snakemake.cli import get_argument_parser, parse_config
 
 from bagflow.cli import app
-from bagflow.cohort.rows import Findings, read_rows
+from bagflow.cohort.rows import Issues, read_rows
 from bagflow.config import load_config
 from tests.stages.in_process import bagflow
 from tests.workflow.studies import write_sheet, write_slide
@@ -84,7 +84,7 @@ def test_yaml(blocks):
 def test_csv(blocks, tmp_path):
     for block in blocks:
         (tmp_path / "sheet.csv").write_text(block, encoding="utf-8")
-        assert read_rows(tmp_path / "sheet.csv", {}, findings := Findings())
+        assert read_rows(tmp_path / "sheet.csv", {}, findings := Issues())
         assert not findings.problems
 
 

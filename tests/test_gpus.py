@@ -5,13 +5,13 @@ import sys
 import pytest
 import torch
 
-from bagflow.devices import choose_device
 from bagflow.errors import InputError
-from bagflow.gpus import visible_gpus
+from bagflow.utils.devices import choose_device
+from bagflow.utils.gpu_lock import visible_gpus
 
 JOB = """
 import os, sys
-from bagflow.gpus import leased
+from bagflow.utils.gpu_lock import leased
 with leased(["3", "5"]):
     print(os.environ["CUDA_VISIBLE_DEVICES"], flush=True)
     sys.stdin.read()

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from bagflow.files import published, safe_name
-from bagflow.spreadsheets import read_csv, write_csv
+from bagflow.utils.files import atomic_write, safe_name
+from bagflow.utils.spreadsheets import read_csv, write_csv
 
 TEXT = st.text("'=+-@ab01.,\"/ é", min_size=1, max_size=6)
 
@@ -38,7 +38,7 @@ def test_names_stay_in_their_folder_and_apart(ids):
 
 def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
     def fail():
-        with published(tmp_path / "a") as draft:
+        with atomic_write(tmp_path / "a") as draft:
             draft.write_text("half")
             raise OSError
 

@@ -12,26 +12,27 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from bagflow.cohort.paths import default_id
-from bagflow.cohort.sample import Classes, Cohort, Sample, Scan
-from bagflow.cohort.sheet import Reading
+from bagflow.cohort.sample import Cohort, ImageSource, Sample
+from bagflow.cohort.sheet import ParsedSheet
 from bagflow.config import Config, load_config
 from bagflow.errors import InputError, SampleError
-from bagflow.features.imported import bare_layout, described, mixtures
-from bagflow.features.layouts import load_layout
 from bagflow.features.store import Store, StoredBags
-from bagflow.instances import Positions
+from bagflow.features.tile_sets import load_tile_set
+from bagflow.inference.predictor import Predictor, combined
 from bagflow.mil.catalogue import MODELS
 from bagflow.mil.neural import Explanation, NeuralClassifier
 from bagflow.mil.settings import Training
+from bagflow.readers.base import Positions
+from bagflow.readers.feature_files.modality import bare_tile_set, described, mixtures
 from bagflow.render.slide import draw_slide
-from bagflow.stages import collect, heatmaps, predict, scoring
-from bagflow.stages.finished import finished_study
-from bagflow.stages.intake import take_in
-from bagflow.stages.plan import Plan
+from bagflow.stages import collect, heatmaps, predict
 from bagflow.stages.requests import Collect
-from bagflow.stages.score import Predictor, combined
-from bagflow.stages.study import STUDY, Cutting, Item, Study
-from bagflow.threads import granted
+from bagflow.study.finished import finished_study
+from bagflow.study.intake import take_in
+from bagflow.study.manifest import Plan
+from bagflow.study.study import STUDY, CacheEntry, Preprocessing, Study
+from bagflow.tasks.classification import Classification
+from bagflow.utils.threads import granted
 
 __all__ = ["Bag", "Model", "estimator", "extract", "features_of", "heatmap", "open_bag", "open_study"]
 
@@ -44,7 +45,7 @@ class Bag:
     store: Store = field(repr=False)
     label: str | None = None
     patient_id: str | None = None
-    origin: tuple[Item, Cutting] | None = field(default=None, repr=False)
+    origin: tuple[CacheEntry, Preprocessing] | None = field(default=None, repr=False)
     """Its scan and how that was cut, where they are known."""
 
     @property
@@ -71,9 +72,15 @@ def open_study(folder: str | Path) -> list[Bag]:
     """The samples of results/<study> that have features, in order of id."""
     study = finished_study(Path(folder))
     return [
-        Bag(sample.sample_id, Store(item.features), sample.label, sample.patient_id, (item, study.cutting))
+        Bag(
+            sample.sample_id,
+            Store(item.features),
+            sample.label,
+            sample.patient_id,
+            (item, study.preprocessing),
+        )
         for sample in study.cohort.samples
-        if (item := study.items.get(sample.sample_id))
+        if (item := study.entries.get(sample.sample_id))
     ]
 
 
@@ -83,8 +90,8 @@ def extract(path: str | Path, mpp: float | None = None, **config: Any) -> Bag:
     if not path.exists():
         raise InputError(f"{path} does not exist.")
     name = default_id(path)
-    sample = Sample(sample_id=name, patient_id=name, bag_id=name, scan=Scan(path=path, mpp=mpp))
-    reading = Reading(Cohort(samples=(sample,), classes=Classes(names=())), [], [])
+    sample = Sample(sample_id=name, patient_id=name, bag_id=name, scan=ImageSource(path=path, mpp=mpp))
+    reading = ParsedSheet(Cohort(samples=(sample,), task=Classification(names=())), [], [])
     with TemporaryDirectory() as folder:
         plan = _OneScan(settings.model_copy(update={"samples": path}), Path(folder), reading)
         if problems := plan.problems(training=False):
@@ -96,11 +103,11 @@ def extract(path: str | Path, mpp: float | None = None, **config: Any) -> Bag:
         study = Study.load(plan.folder / STUDY)
     if name in study.excluded:
         raise SampleError(f"{name}: {study.excluded[name]}")
-    return Bag(name, Store(study.items[name].features), origin=(study.items[name], study.cutting))
+    return Bag(name, Store(study.entries[name].features), origin=(study.entries[name], study.preprocessing))
 
 
 class _OneScan(Plan):
-    def __init__(self, config: Config, folder: Path, reading: Reading) -> None:
+    def __init__(self, config: Config, folder: Path, reading: ParsedSheet) -> None:
         self.intake = take_in(config, reading=reading)
         self.sample_requests = {}
         super().__init__(config, folder)
@@ -146,16 +153,16 @@ def heatmap(bag: Bag, model: Model | NeuralClassifier) -> Figure:
         classes, explanation = model.card.classes, Model.explain(model, bag)
     else:
         negative = str(model.negative) if model.negative in model.classes_.tolist() else None
-        classes = Classes(names=tuple(map(str, model.classes_)), negative=negative)
+        classes = Classification(names=tuple(map(str, model.classes_)), negative=negative)
         explanation = next(model.explain([bag.features]))
-    values = {name: getattr(explanation, name) for name in scoring.INSTANCE_COLUMNS}
+    values = {name: getattr(explanation, name) for name in prediction_rows.INSTANCE_COLUMNS}
     instances, tiles = pd.DataFrame(coords, columns=["x", "y"]).assign(**values), []
     if bag.origin:
-        (item, cutting), layout = bag.origin, load_layout(bag.origin[0].layout)
-        if not cutting.imported and item.scan.path.exists():
-            tiles = heatmaps.top_tiles(item.scan, cutting, layout, instances)
+        (item, preprocessing), tile_set = bag.origin, load_tile_set(bag.origin[0].tile_set)
+        if not preprocessing.imported and item.scan.path.exists():
+            tiles = heatmaps.top_tiles(item.scan, preprocessing, tile_set, instances)
     else:
-        layout = bare_layout(coords, made["extent"], made["unit"], made["mpp"], {})
+        tile_set = bare_tile_set(coords, made["extent"], made["unit"], made["mpp"], {})
     likeliest = explanation.bag_probabilities.argmax()
     caption = f"Predicted: {classes.names[likeliest]} (p = {explanation.bag_probabilities[likeliest]:.2f})"
-    return draw_slide(layout, instances, tiles, None, bag.name, caption, heatmaps.finding(classes))
+    return draw_slide(tile_set, instances, tiles, None, bag.name, caption, heatmaps.finding(classes))

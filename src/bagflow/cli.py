@@ -79,7 +79,7 @@ def predict(
     ] = None,
 ) -> None:
     """Apply a trained model to new samples. With labels, also validate it. Run it again to resume."""
-    from bagflow.threads import granted
+    from bagflow.utils.threads import granted
 
     os.environ["OMP_NUM_THREADS"] = str(threads := granted(cores))  # before torch is imported
     from bagflow.stages import predict as stages
@@ -111,7 +111,7 @@ def export(
     out: Out,
 ) -> None:
     """Write a study's features and labels for CLAM, TRIDENT or STAMP."""
-    from bagflow.stages.export import export
+    from bagflow.study.export import export
 
     with _plain_errors():
         print(f"The files are listed in {export(study, layout.value, out)}.")
@@ -123,8 +123,8 @@ def clean(
     delete: Annotated[bool, typer.Option("--delete", help="Remove them. Without this, only list.")] = False,
 ) -> None:
     """List the features that no study uses any more, and what killed jobs left behind."""
-    from bagflow.files import discard
-    from bagflow.stages.cleaning import leftovers, size_bytes
+    from bagflow.study.clean import leftovers, size_bytes
+    from bagflow.utils.files import discard
 
     with _plain_errors():
         sizes = {path: size_bytes(path) for path in leftovers(store)}
@@ -140,7 +140,7 @@ def clean(
 def init(folder: Annotated[Path, typer.Argument(file_okay=False, metavar="DIR")]) -> None:
     """Start a study in DIR: a commented config, a sheet to fill in, and the cluster profiles."""
     from bagflow.config import Config
-    from bagflow.template import commented
+    from bagflow.config_template import commented
 
     config, sheet, profiles = (folder / name for name in ("config.yaml", "samples.csv", "profiles"))
     if config.exists():
@@ -166,7 +166,7 @@ def camelyon16(
     official_split: Annotated[bool, typer.Option("--official-split/--cross-validation")] = True,
 ) -> None:
     """Write a sheet for the Camelyon16 data set in DIR, as it was downloaded."""
-    from bagflow.cohort.camelyon16 import write_sheet
+    from bagflow.datasets.camelyon16 import write_sheet
 
     with _plain_errors():
         print(*write_sheet(folder, out, official_split), sep="\n")

@@ -8,11 +8,12 @@ from typing import Any, Literal, Self
 from pydantic import Field, PositiveInt, ValidationError, model_validator
 
 from bagflow.cohort.settings import Evaluation, SheetSettings
-from bagflow.ct.settings import CT
 from bagflow.errors import InputError
-from bagflow.features.settings import EncoderSettings, Imported
+from bagflow.features.settings import EncoderSettings
 from bagflow.mil.settings import Airs, ModelName, Training
-from bagflow.slides.settings import Tiling
+from bagflow.readers.ct.settings import CT
+from bagflow.readers.feature_files.settings import Imported
+from bagflow.readers.slides.settings import Tiling
 from bagflow.tables.settings import Benchmarks
 
 RESULTS = Path("results")

@@ -1,4 +1,5 @@
-from bagflow.cohort.sample import Classes, Cohort, Sample, Scan
+from bagflow.cohort.sample import Cohort, ImageSource, Sample
+from bagflow.tasks.classification import Classification
 
 
 def column(reading, name):
@@ -18,10 +19,10 @@ def cohort_of(rows, extra="split"):
             sample_id=f"s{number:04}",
             patient_id=patient,
             bag_id=patient,
-            scan=Scan(path=f"{number}.svs"),
+            scan=ImageSource(path=f"{number}.svs"),
             label=label,
             **dict.fromkeys([extra] * len(rest), *rest),
         )
         for number, (patient, label, *rest) in enumerate(rows)
     ]
-    return Cohort(samples=samples, classes=Classes(names=sorted({s.label for s in samples} - {None})))
+    return Cohort(samples=samples, task=Classification(names=sorted({s.label for s in samples} - {None})))

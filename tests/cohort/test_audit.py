@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from bagflow.cohort.audit import association, confounders
+from bagflow.cohort.confounders import association, confounders
 from tests.cohort.cohorts import cohort_of
 
 

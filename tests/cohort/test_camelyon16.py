@@ -9,11 +9,11 @@ import yaml
 from typer.testing import CliRunner
 
 from bagflow.cli import app
-from bagflow.cohort.camelyon16 import write_sheet
 from bagflow.cohort.folds import assign_folds
 from bagflow.cohort.settings import SheetSettings
 from bagflow.cohort.sheet import read_sheet
 from bagflow.config import load_config
+from bagflow.datasets.camelyon16 import write_sheet
 from bagflow.errors import InputError
 
 EXAMPLES = Path(__file__).parents[2] / "config/examples"

@@ -116,7 +116,7 @@ def test_other_headings_are_mapped(read):
     reading = read(text, columns={"path": "scan", "label": "Diagnosis", "patient_id": "MRN"})
     assert (column(reading, "label"), column(reading, "patient_id")) == (["IDC"], ["9"])
     assert reading.notes == ["Columns that are not used: `label`."]
-    mistyped = read(text, columns={"path": "Scan", "label": "Diagnossis", "patient_id": "MRN"})
+    mistyped = read(text, columns={"path": "ImageSource", "label": "Diagnossis", "patient_id": "MRN"})
     assert "Is it `Diagnosis`?" in only_problem(mistyped)
 
 
@@ -168,7 +168,7 @@ def test_classes_do_not_depend_on_the_order_of_rows(read, labels, given, negativ
     for order in (labels, labels[::-1]):
         reading = read(sheet("label", *order), **given)
         assert reading.problems == []
-        assert reading.cohort.classes.model_dump() == {
+        assert reading.cohort.task.model_dump() == {
             "names": tuple(labels),
             "negative": negative,
             "positive": positive,

@@ -7,9 +7,9 @@ from pydicom import Dataset, uid
 from pydicom.dataset import FileMetaDataset
 from pydicom.encaps import encapsulate
 
-from bagflow.cohort.sample import Scan
-from bagflow.ct.modality import Volumes
-from bagflow.ct.settings import CT
+from bagflow.cohort.sample import ImageSource
+from bagflow.readers.ct.modality import Volumes
+from bagflow.readers.ct.settings import CT
 
 SPACING = (3.1, 2.7, 5.0)
 ORIGIN = (-150.0, -90.0, 40.0)
@@ -140,11 +140,11 @@ FORMATS = {
 
 def bag(path, series=None, **settings):
     """The layout, and its instances' pixels as (N, side, side, 3)."""
-    volumes, scan = Volumes(CT(**settings)), Scan(path=path, series=series)
-    layout = volumes.lay_out(scan)
-    with volumes.open(scan, layout) as source:
+    volumes, scan = Volumes(CT(**settings)), ImageSource(path=path, series=series)
+    tile_set = volumes.find_tiles(scan)
+    with volumes.open(scan, tile_set) as source:
         blocks = [read() for read in source.reads()]
-    assert np.array_equal(np.concatenate([block.coords for block in blocks]), layout.coords)
-    assert len(layout.coords) <= volumes.survey(scan).most_instances
+    assert np.array_equal(np.concatenate([block.coords for block in blocks]), tile_set.coords)
+    assert len(tile_set.coords) <= volumes.read_header(scan).max_instances
     squares = [b.pixels[y : y + b.side, x : x + b.side] for b in blocks for x, y in b.corners]
-    return layout, np.array(squares)
+    return tile_set, np.array(squares)

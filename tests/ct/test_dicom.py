@@ -5,11 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydicom import uid
 
-from bagflow.cohort.sample import Scan
-from bagflow.ct.read import open_volume
-from bagflow.ct.settings import CT
-from bagflow.ct.volume import decoding
+from bagflow.cohort.sample import ImageSource
 from bagflow.errors import SampleError
+from bagflow.readers.ct.read import open_volume
+from bagflow.readers.ct.settings import CT
+from bagflow.readers.ct.volume import decoding
 from tests.ct.scans import (
     ENCODERS,
     NAME,
@@ -26,7 +26,7 @@ from tests.ct.scans import (
 
 def hounsfield(path, series=None, **settings):
     """From feet to head, like the arrays that were written."""
-    axial = open_volume(Scan(path=path, series=series), CT(**settings))
+    axial = open_volume(ImageSource(path=path, series=series), CT(**settings))
     return np.array(list(map(axial.load(), range(axial.shape[2]))))[::-1]
 
 
@@ -62,7 +62,7 @@ def test_coronal_files_give_axial_slices(tmp_path):
 def test_a_tilted_gantry_keeps_each_slice_in_place(tmp_path):
     for z in range(4):
         write_slice(tmp_path / str(z), body()[z], 5 * z, ImageOrientationPatient=[1, 0, 0, 0, 0.96, -0.28])
-    affine = open_volume(Scan(path=tmp_path), CT()).volume.affine
+    affine = open_volume(ImageSource(path=tmp_path), CT()).volume.affine
     expected = np.add(ORIGIN, [0, 10 * SPACING[1] * 0.96, 15 - 10 * SPACING[1] * 0.28])
     np.testing.assert_allclose((affine @ [0, 10, 3, 1])[:3], expected)
 
@@ -119,10 +119,10 @@ def test_missing_slices_are_refused_or_left_empty(tmp_path_factory, missing, gap
     folder = write_series(tmp_path_factory.mktemp("ct"), body()[kept], kept * gap_mm)
     with pytest.raises(SampleError, match="missing"):
         bag(folder)
-    layout, _ = bag(folder, missing_slices="skip")
-    assert layout.coords[::-1, 2].tolist() == kept[1:].tolist()
-    assert layout.facts["affine_lps"][2][2] == pytest.approx(gap_mm)
-    assert f"{len(missing)} slice positions" in layout.concerns[0]
+    tile_set, _ = bag(folder, missing_slices="skip")
+    assert tile_set.coords[::-1, 2].tolist() == kept[1:].tolist()
+    assert tile_set.facts["affine_lps"][2][2] == pytest.approx(gap_mm)
+    assert f"{len(missing)} slice positions" in tile_set.concerns[0]
 
 
 def test_rounded_positions_are_no_gap(tmp_path):

@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 from PIL import Image
 from pydicom import uid
 
-from bagflow.cohort.sample import Scan
-from bagflow.ct.kind import files_of, is_volume
-from bagflow.ct.read import open_volume
-from bagflow.ct.settings import CT
+from bagflow.cohort.sample import ImageSource
 from bagflow.errors import SampleError
+from bagflow.readers.ct.kind import files_of, is_volume
+from bagflow.readers.ct.read import open_volume
+from bagflow.readers.ct.settings import CT
 from tests.ct.scans import FORMATS, NAME, SERIES_UID, bag, body, write_itk, write_series
 
 ORIENTATIONS = [
@@ -29,18 +29,18 @@ ORIENTATIONS = [
 @pytest.mark.parametrize("instances", ["slices", "patches"])
 def test_every_format_gives_the_same_instances(tmp_path, instances):
     bags = [bag(write(tmp_path, body()), instances=instances) for write in FORMATS.values()]
-    for layout, pixels in bags:
+    for tile_set, pixels in bags:
         assert np.array_equal(pixels, bags[0][1])
-        assert np.array_equal(layout.overview, bags[0][0].overview)
-        assert NAME not in json.dumps(layout.facts)
-        assert SERIES_UID not in json.dumps(layout.facts)
+        assert np.array_equal(tile_set.overview, bags[0][0].overview)
+        assert NAME not in json.dumps(tile_set.facts)
+        assert SERIES_UID not in json.dumps(tile_set.facts)
 
 
 @given(st.sampled_from(ORIENTATIONS), st.sampled_from(["nii", "mha"]))
 def test_any_orientation_is_turned_upright_and_maps_back(tmp_path_factory, orientation, extension):
     voxels = np.arange(60, dtype=np.int16).reshape(3, 4, 5)
     path = write_itk(tmp_path_factory.mktemp("ct") / f"a.{extension}", voxels, orientation)
-    axial = open_volume(Scan(path=path), CT())
+    axial = open_volume(ImageSource(path=path), CT())
     read = axial.load()
     assert np.array_equal([read(index) for index in range(3)], voxels[::-1])
     positions = np.argwhere(np.ones((5, 4, 3)))
@@ -59,7 +59,7 @@ def test_real_volumes_match_simpleitk_and_give_a_bag(data, name):
             path if path.is_file() else SimpleITK.ImageSeriesReader.GetGDCMSeriesFileNames(path)
         )
         expected = SimpleITK.GetArrayFromImage(SimpleITK.DICOMOrient(image, "LPI"))
-        axial = open_volume(Scan(path=path), CT())
+        axial = open_volume(ImageSource(path=path), CT())
         read = axial.load()
         np.testing.assert_allclose([read(z) for z in range(len(expected))], expected.clip(-1000), rtol=5e-4)
         corner = np.subtract(image.GetSize(), 1).tolist()
@@ -148,11 +148,11 @@ def test_pictures_are_taken_whole_in_natural_order(tmp_path, scale):
         Image.fromarray(np.tri(64, dtype=np.uint8) * grey * scale).save(tmp_path / name)
     Image.fromarray(np.zeros((64, 64), scale.dtype)).save(tmp_path / "s3.png")
     (tmp_path / "._s1.png").write_text("macOS")
-    layout, pixels = bag(tmp_path)
-    assert layout.coords[:, 2].tolist() == [0, 1, 3, 4]
+    tile_set, pixels = bag(tmp_path)
+    assert tile_set.coords[:, 2].tolist() == [0, 1, 3, 4]
     assert pixels[:, 250, 5, 0].tolist() == list(greys.values())
     assert not pixels[:, 5, 200].any()
-    assert layout.mpp is None
+    assert tile_set.mpp is None
 
 
 def test_several_folders_of_pictures_need_a_series(tmp_path):
@@ -161,9 +161,9 @@ def test_several_folders_of_pictures_need_a_series(tmp_path):
         Image.radial_gradient("L").resize((size, 64)).convert("RGB").save(tmp_path / name)
     with pytest.raises(SampleError, match=r"day1 \(1 pictures\); day9 \(3 pictures\)"):
         bag(tmp_path)
-    layout, pixels = bag(tmp_path, series="day9")
+    tile_set, pixels = bag(tmp_path, series="day9")
     assert len(pixels) == 3
-    assert "differ in size" in layout.concerns[0]
+    assert "differ in size" in tile_set.concerns[0]
 
 
 def test_histology_tiles_and_masks_are_not_taken_for_slices(tmp_path):
@@ -196,6 +196,6 @@ def test_volumes_are_told_from_slides(tmp_path):
 
 
 def test_the_modality_is_light_to_import():
-    code = "import sys, bagflow.ct.modality; print(*sys.modules)"
+    code = "import sys, bagflow.readers.ct.modality; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert not {"SimpleITK", "pydicom", "nibabel", "scipy", "torch"} & set(loaded.split())

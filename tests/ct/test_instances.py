@@ -7,24 +7,24 @@ from PIL import Image
 from pydantic import ValidationError
 from scipy import ndimage
 
-from bagflow.cohort.sample import Scan
-from bagflow.ct.mask import body_mask, lung_mask
-from bagflow.ct.read import open_volume
-from bagflow.ct.settings import CT
-from bagflow.ct.source import cut
-from bagflow.demo.phantoms import Chest, write_phantoms
+from bagflow.cohort.sample import ImageSource
+from bagflow.datasets.phantoms import Chest, write_phantoms
 from bagflow.errors import SampleError
+from bagflow.readers.ct.mask import body_mask, lung_mask
+from bagflow.readers.ct.read import open_volume
+from bagflow.readers.ct.settings import CT
+from bagflow.readers.ct.source import cut
 from tests.ct.scans import SPACING, bag, body, write_itk
 
 
 def test_slices_are_radiological_and_to_scale(tmp_path):
-    layout, pixels = bag(write_itk(tmp_path / "a.nii", body(), "RAI"), window={"level": 1100, "width": 2})
-    assert layout.coords[:, 2].tolist() == list(range(11))  # the empty slice is dropped
+    tile_set, pixels = bag(write_itk(tmp_path / "a.nii", body(), "RAI"), window={"level": 1100, "width": 2})
+    assert tile_set.coords[:, 2].tolist() == list(range(11))  # the empty slice is dropped
     index, row, column = np.nonzero(pixels[..., 0])
     assert set(index) == {1, 2}
     offset_mm = (np.array([column.mean(), row.mean()]) - 127.5) * 1.5
     np.testing.assert_allclose(offset_mm, np.multiply([69.5 - 52, 21.5 - 38], SPACING[:2]), atol=3.2)
-    assert (layout.extent, layout.unit, layout.mpp) == (384, "mm", 3100)
+    assert (tile_set.extent, tile_set.unit, tile_set.mpp) == (384, "mm", 3100)
 
 
 @given(st.integers(0, 99), st.integers(0, 79), st.floats(8, 150), st.floats(8, 150))
@@ -82,15 +82,15 @@ def test_the_encoder_never_sees_the_couch_unless_asked(tmp_path):
 
 def test_with_no_air_left_in_the_lungs_the_whole_body_is_used(tmp_path):
     solid = write_itk(tmp_path / "a.nii", np.where((body() > -900) & (body() < -800), 30, body()))
-    layout, pixels = bag(solid)
-    assert "No aerated lung" in layout.concerns[0]
+    tile_set, pixels = bag(solid)
+    assert "No aerated lung" in tile_set.concerns[0]
     assert np.array_equal(pixels, bag(solid, mask="body")[1])
 
 
 @pytest.mark.parametrize("part", [np.s_[:, :, 64:], np.s_[:, 64:], np.s_[18:]], ids=["left", "back", "bases"])
 @pytest.mark.parametrize("name", ["P002", "normal002"])
 def test_the_lung_mask_keeps_real_lungs_that_are_filled_in(data, name, part):
-    axial = open_volume(Scan(path=data / "ct/covid_ct_md" / name), CT())
+    axial = open_volume(ImageSource(path=data / "ct/covid_ct_md" / name), CT())
     coarse = np.array(
         [Image.fromarray(plane).reduce(4) for plane in map(axial.load(), range(axial.shape[2]))]
     )
@@ -117,11 +117,11 @@ def test_patches_cover_a_wholly_consolidated_lung(tmp_path, mask):
     voxels = body()
     voxels[:, :, 52:][lungs[:, :, 52:]] = 30
     voxels[:5][lungs[:5]] = 30
-    layout, _ = bag(write_itk(tmp_path / "a.nii", voxels), instances="patches", mask=mask, size=48)
+    tile_set, _ = bag(write_itk(tmp_path / "a.nii", voxels), instances="patches", mask=mask, size=48)
     z, y, x = np.nonzero(lungs)
-    offsets_mm = np.abs(np.column_stack([x, y, z])[:, None] - layout.coords) * SPACING
+    offsets_mm = np.abs(np.column_stack([x, y, z])[:, None] - tile_set.coords) * SPACING
     assert (offsets_mm <= [18, 18, 0]).all(axis=2).any(axis=1).all()
-    assert len(layout.coords) < 11 * 9 * 6
+    assert len(tile_set.coords) < 11 * 9 * 6
 
 
 def test_the_lung_mask_drops_the_lower_abdomen_and_the_couch():

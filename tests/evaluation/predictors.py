@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, ndtri
 
-from bagflow.cohort.sample import Classes
+from bagflow.tasks.classification import Classification
 
-TWO = Classes(names=("normal", "tumour"), negative="normal", positive="tumour")
-THREE = Classes(names=("a", "b", "c"))
+TWO = Classification(names=("normal", "tumour"), negative="normal", positive="tumour")
+THREE = Classification(names=("a", "b", "c"))
 
 
 def table(truth, probabilities, classes=TWO, **columns):

@@ -8,13 +8,13 @@ import pandas as pd
 from PIL import Image
 from scipy.special import softmax
 
-from bagflow.cohort.sample import Cohort, Sample, Scan
+from bagflow.cohort.sample import Cohort, ImageSource, Sample
 from bagflow.config import Config
-from bagflow.features.layouts import save_layout
-from bagflow.files import safe_name
-from bagflow.instances import ARTEFACT, TISSUE, Layout
+from bagflow.features.tile_sets import save_tile_set
+from bagflow.readers.base import ARTEFACT, TISSUE, TileSet
 from bagflow.stages import evaluate, masks, report, requests
-from bagflow.stages.study import STUDY, Cutting, Item, Study
+from bagflow.study.study import STUDY, CacheEntry, Preprocessing, Study
+from bagflow.utils.files import safe_name
 from tests.evaluation.predictors import TWO, table
 
 TILE_PX = 256
@@ -39,9 +39,9 @@ def fabricate(folder, ids, classes=TWO, models=("dsmirl",), repeats=1, each=1, t
         mask = np.full((8, 10), TISSUE, np.uint8)
         mask[:, :1] = ARTEFACT if truth[patient] == 1 else TISSUE
         overview, facts = np.full((8, 10, 3), 200, np.uint8), {"bounds": [0, 0], "icc_profile": site != "007"}
-        layout = folder / "layouts" / f"{number}.npz"
-        save_layout(Layout(coords, TILE_PX, "level-0 pixels", 0.5, overview, mask, facts=facts), layout)
-        scan, bag = Scan(path=f"{number}.svs"), name if each == 1 else f"patient {patient}"
+        tile_set = folder / "layouts" / f"{number}.npz"
+        save_tile_set(TileSet(coords, TILE_PX, "level-0 pixels", 0.5, overview, mask, facts=facts), tile_set)
+        scan, bag = ImageSource(path=f"{number}.svs"), name if each == 1 else f"patient {patient}"
         label, annotation = classes.names[truth[patient]], outline if truth[patient] else None
         samples.append(
             Sample(
@@ -54,12 +54,16 @@ def fabricate(folder, ids, classes=TWO, models=("dsmirl",), repeats=1, each=1, t
                 annotation=annotation,
             )
         )
-        items[name] = Item(scan=scan, fingerprint="0", stamp="0", layout=layout, features=Path(str(number)))
+        items[name] = CacheEntry(
+            scan=scan, fingerprint="0", stamp="0", tile_set=tile_set, features=Path(str(number))
+        )
     config = Config(samples="s.csv", models=models, evaluation={"repeats": repeats})
-    lost = Sample(sample_id="<i>lost", patient_id="x", bag_id="x", scan=Scan(path="x.svs"), label=label)
+    lost = Sample(
+        sample_id="<i>lost", patient_id="x", bag_id="x", scan=ImageSource(path="x.svs"), label=label
+    )
     study = Study(
-        cohort=Cohort(samples=[*samples, lost], classes=classes),
-        cutting=Cutting(kind="slide", tiling=config.tiling, ct=config.ct),
+        cohort=Cohort(samples=[*samples, lost], task=classes),
+        preprocessing=Preprocessing(kind="slide", tiling=config.tiling, ct=config.ct),
         items=items,
         excluded={lost.sample_id: "It is blank."},
         notes=(),
@@ -77,7 +81,7 @@ def fabricate(folder, ids, classes=TWO, models=("dsmirl",), repeats=1, each=1, t
 
 
 def _results(folder, study, model, truth, repeats, coords, rng):
-    classes, samples = study.cohort.classes, study.usable.samples
+    classes, samples = study.cohort.task, study.usable.samples
     bags = list(dict.fromkeys(sample.bag_id for sample in samples))
     folds, each = np.arange(len(bags)) // len(classes.names) % 2, len(samples) // len(bags)
     lesion = (np.repeat(truth, each)[:, None] > 0) & (np.arange(len(coords)) < LESION_TILES)
@@ -106,7 +110,7 @@ def _results(folder, study, model, truth, repeats, coords, rng):
             (folder / f"models/{model}/repeat{repeat}-fold{fold}.json").write_text(json.dumps(fit))
     pd.concat(predictions).to_parquet(folder / f"work/predictions/{model}.parquet", index=False)
     pd.concat(instances).to_parquet(folder / f"instances/{model}.parquet", index=False)
-    preprocessing = study.cutting.identity | {"encoder": {"name": "resnet50", "weights_sha256": "5d06"}}
+    preprocessing = study.preprocessing.identity | {"encoder": {"name": "resnet50", "weights_sha256": "5d06"}}
     (folder / f"models/{model}/model.json").write_text(
         json.dumps({"airs": None, "preprocessing": preprocessing})
     )

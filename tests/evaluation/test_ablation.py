@@ -7,9 +7,9 @@ from sklearn.metrics import roc_auc_score
 
 from bagflow.config import Config
 from bagflow.stages import ablation
-from bagflow.stages.ablation_plan import Ablation, AblationPlan
-from bagflow.stages.plan import Plan
 from bagflow.stages.requests import Train
+from bagflow.study.ablation import Ablation, AblationPlan
+from bagflow.study.manifest import Plan
 from tests.evaluation.studies import fabricate
 
 

@@ -13,11 +13,11 @@ from safetensors.torch import load_file, save_file
 from torchvision import transforms
 
 from bagflow.errors import InputError
-from bagflow.features.encoder import Encoder
-from bagflow.features.networks import build
-from bagflow.features.presets import PRESETS
+from bagflow.features.encoders.encoder import Encoder
+from bagflow.features.encoders.networks import build
+from bagflow.features.encoders.presets import PRESETS
+from bagflow.features.encoders.weights import download, fetch
 from bagflow.features.settings import EncoderSettings
-from bagflow.features.weights import download, fetch
 from tests.features.plain import PREPARE, cosines, reference
 from tests.slides.scenes import scene
 

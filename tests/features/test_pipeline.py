@@ -8,15 +8,15 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bagflow.cohort.sample import Scan
-from bagflow.devices import choose_device
+from bagflow.cohort.sample import ImageSource
 from bagflow.errors import SampleError
-from bagflow.features.encoder import Encoder
+from bagflow.features.encoders.encoder import Encoder
 from bagflow.features.pipeline import encode_scans
 from bagflow.features.settings import EncoderSettings
-from bagflow.instances import Block
-from bagflow.slides.modality import Slides
-from bagflow.slides.settings import Tiling
+from bagflow.readers.base import Block
+from bagflow.readers.slides.modality import Slides
+from bagflow.readers.slides.settings import Tiling
+from bagflow.utils.devices import choose_device
 from tests.features.plain import cosines, plain_features
 from tests.slides.scenes import RGB_JPEG, YCBCR_JPEG, scene, write_svs
 
@@ -29,33 +29,33 @@ def encoder(resnet_weights):
 
 
 def encode(path, encoder, threads=2):
-    scan = Scan(path=path)
-    layout = SLIDES.lay_out(scan)
-    for _, batches in encode_scans([partial(SLIDES.open, scan, layout)], encoder, threads):
+    scan = ImageSource(path=path)
+    tile_set = SLIDES.find_tiles(scan)
+    for _, batches in encode_scans([partial(SLIDES.open, scan, tile_set)], encoder, threads):
         coords, features = map(np.concatenate, zip(*batches, strict=True))
-    np.testing.assert_array_equal(coords, layout.coords)
-    return layout, features
+    np.testing.assert_array_equal(coords, tile_set.coords)
+    return tile_set, features
 
 
 @pytest.mark.parametrize("precision", ["auto", "float32"])
 def test_real_slide_agrees_with_a_plain_loop(data, resnet_weights, precision):
     path = data / "slides/cmu-1-small-region.svs"
-    layout, ours = encode(
+    tile_set, ours = encode(
         path, Encoder(EncoderSettings(precision=precision), resnet_weights, choose_device())
     )
-    agreement = cosines(ours, plain_features(path, layout.coords, int(layout.extent)))
+    agreement = cosines(ours, plain_features(path, tile_set.coords, int(tile_set.extent)))
     assert agreement.mean() >= 0.999
     assert agreement.min() >= 0.995
 
 
 @pytest.mark.parametrize("coding", [RGB_JPEG, YCBCR_JPEG])
 def test_one_scene_gives_near_equal_features_at_any_scale(tmp_path, encoder, coding):
-    layout, expected = encode(write_svs(tmp_path / "20x.svs", scene()), encoder)
+    tile_set, expected = encode(write_svs(tmp_path / "20x.svs", scene()), encoder)
     for number, (mpp, steps) in enumerate([(0.25, (2, 4)), (0.25, (4, 16)), (0.2635, (4,)), (0.5, (4,))]):
         own, features = encode(
             write_svs(tmp_path / f"{number}.svs", scene(mpp), mpp, steps, coding=coding), encoder
         )
-        np.testing.assert_allclose(own.coords * mpp, layout.coords * 0.5, atol=0.5)
+        np.testing.assert_allclose(own.coords * mpp, tile_set.coords * 0.5, atol=0.5)
         assert cosines(features, expected).min() > 0.98
         # Tiles of one tissue are all alike, so each must also be nearest to its own.
         gaps = np.linalg.norm(features[:, None].astype(float) - expected, axis=2)

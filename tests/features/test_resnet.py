@@ -3,7 +3,7 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from bagflow.errors import InputError
-from bagflow.features.resnet import Convolution, ResNet50, fastest_convolution
+from bagflow.features.encoders.resnet import Convolution, ResNet50, fastest_convolution
 from tests.features.plain import network
 
 CPU = torch.device("cpu")

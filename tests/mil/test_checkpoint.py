@@ -19,7 +19,7 @@ def test_training_resumes_from_its_last_epoch(tmp_path, monkeypatch, killed_afte
         if epoch.number == killed_after:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(checkpoint, "LEAST_SECONDS_APART", 0)
+    monkeypatch.setattr(checkpoint, "MIN_SECONDS_APART", 0)
     model, expected_curve, curve = DSMIRL(**SMALL), [], []
     (expected,) = model.fit_splits(
         BAGS, LABELS, SPLITS, lambda epoch: expected_curve.append(epoch.val_loss[0])

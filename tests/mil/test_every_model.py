@@ -10,10 +10,10 @@ from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 from sklearn.model_selection import cross_val_score
 from torch._subclasses import FakeTensorMode
 
-from bagflow.mil import bundle
+from bagflow.mil import io as bundle
+from bagflow.mil.data import Scaler
 from bagflow.mil.descent import Descent
 from bagflow.mil.estimator import Split
-from bagflow.mil.feeding import Scaler
 from tests.mil.bags import VARIANTS, WIDTH, finding, padded, planted, same_state, small
 
 pytestmark = pytest.mark.parametrize("variant", VARIANTS)

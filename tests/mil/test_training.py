@@ -8,9 +8,9 @@ from torch import nn
 
 from bagflow.cohort.folds import assign_folds
 from bagflow.cohort.settings import Evaluation
+from bagflow.mil.data import LARGEST_Z, NO_BAG, BagLoader
 from bagflow.mil.descent import Descent
 from bagflow.mil.estimator import Split
-from bagflow.mil.feeding import LARGEST_Z, NO_BAG, Feeder
 from bagflow.mil.network import Dropout, pooled
 from tests.cohort.cohorts import cohort_of
 from tests.mil.bags import planted, same_state, small
@@ -23,9 +23,9 @@ bag_sizes = st.lists(st.integers(1, 600), min_size=2, max_size=9)
 
 
 def measured(bags):
-    feeder = Feeder(bags, CPU)
-    feeder.measure(np.arange(len(bags)))
-    return feeder
+    loader = BagLoader(bags, CPU)
+    loader.measure(np.arange(len(bags)))
+    return loader
 
 
 @given(bag_sizes, st.sampled_from([np.float16, np.float32]), st.sampled_from([0, 1000]))
@@ -46,8 +46,8 @@ def test_the_streamed_scaler_equals_numpy(sizes, dtype, offset):
 @given(bag_sizes, st.integers(1, 5))
 def test_an_epoch_holds_each_bag_of_a_split_once(sizes, batch_size):
     splits = [np.arange(len(sizes)), np.arange(1, len(sizes), 2)]
-    feeder = measured([np.ones((size, 1)) for size in sizes])
-    seen = np.hstack(feeder.steps(splits, batch_size, np.random.default_rng(0)))
+    loader = measured([np.ones((size, 1)) for size in sizes])
+    seen = np.hstack(loader.steps(splits, batch_size, np.random.default_rng(0)))
     for own, rows in zip(seen, splits, strict=True):
         assert sorted(own[own != NO_BAG]) == rows.tolist()
 

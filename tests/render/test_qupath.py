@@ -8,23 +8,23 @@ import shapely
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bagflow.cohort.sample import Scan
-from bagflow.features.imported import PIXELS, bare_layout
+from bagflow.cohort.sample import ImageSource
+from bagflow.readers.feature_files.modality import PIXELS, bare_tile_set
+from bagflow.readers.slides.annotations import read_outline
+from bagflow.readers.slides.modality import Slides
+from bagflow.readers.slides.settings import Tiling
 from bagflow.render.qupath import write_qupath
-from bagflow.slides.annotations import read_outline
-from bagflow.slides.modality import Slides
-from bagflow.slides.settings import Tiling
 from tests.slides.scenes import scene
 from tests.slides.vendors import write_mrxs
 
 
-def written(layout, chosen, path):
+def written(tile_set, chosen, path):
     """The instances, and the file's detections and annotations."""
     values = np.random.default_rng(0).random((2, len(chosen)))
-    instances = pd.DataFrame(layout.coords, columns=["x", "y"]).assign(
+    instances = pd.DataFrame(tile_set.coords, columns=["x", "y"]).assign(
         probability=values[0], attention=values[1] / 1e5, cluster=np.int16(chosen), representative=chosen
     )
-    write_qupath(layout, instances, path)
+    write_qupath(tile_set, instances, path)
     collection = json.loads(path.read_text())
     assert collection["type"] == "FeatureCollection"
     kinds = ("detection", "annotation")
@@ -40,8 +40,8 @@ def written(layout, chosen, path):
 def test_detections_are_the_tiles_and_annotations_the_representatives(tmp_path_factory, tiles, stride):
     origin, chosen = (10_000, 20_000), np.array(list(tiles.values()))
     corners = np.array(list(tiles)) * stride
-    layout = bare_layout(corners + origin, 256, PIXELS, 0.5, {"bounds": origin})
-    instances, detections, annotations = written(layout, chosen, tmp_path_factory.mktemp("q") / "a.geojson")
+    tile_set = bare_tile_set(corners + origin, 256, PIXELS, 0.5, {"bounds": origin})
+    instances, detections, annotations = written(tile_set, chosen, tmp_path_factory.mktemp("q") / "a.geojson")
 
     boxes = shapely.box(*corners.T, *(corners + 256).T)
     assert shapely.equals([shapely.geometry.shape(d["geometry"]) for d in detections], boxes).all()
@@ -59,11 +59,11 @@ def test_detections_are_the_tiles_and_annotations_the_representatives(tmp_path_f
 
 def test_mrxs_is_counted_from_its_scanned_area_and_reads_back_onto_the_same_tiles(tmp_path):
     write_mrxs(slide := tmp_path / "a.mrxs", scene())
-    layout = Slides(Tiling()).lay_out(Scan(path=slide))
-    _, detections, _ = written(layout, np.arange(len(layout.coords)) < 2, path := tmp_path / "a.geojson")
-    assert min(layout.facts["bounds"]) > 0
+    tile_set = Slides(Tiling()).find_tiles(ImageSource(path=slide))
+    _, detections, _ = written(tile_set, np.arange(len(tile_set.coords)) < 2, path := tmp_path / "a.geojson")
+    assert min(tile_set.facts["bounds"]) > 0
     assert detections[0]["geometry"]["coordinates"][0][0] == [256, 256]  # where the scene's tissue starts
     corners = np.array([detection["geometry"]["coordinates"][0][0] for detection in detections])
-    np.testing.assert_array_equal(corners + layout.facts["bounds"], layout.coords)
-    tiles = shapely.box(*layout.coords.T, *(layout.coords + layout.extent).T)
-    assert read_outline(path, layout.facts["bounds"]).equals(shapely.union_all(tiles[:2]))
+    np.testing.assert_array_equal(corners + tile_set.facts["bounds"], tile_set.coords)
+    tiles = shapely.box(*tile_set.coords.T, *(tile_set.coords + tile_set.extent).T)
+    assert read_outline(path, tile_set.facts["bounds"]).equals(shapely.union_all(tiles[:2]))

@@ -6,8 +6,8 @@ import pytest
 from bs4 import BeautifulSoup
 from sklearn.metrics import roc_auc_score
 
-from bagflow.cohort.sample import Classes
-from bagflow.spreadsheets import read_csv
+from bagflow.tasks.classification import Classification
+from bagflow.utils.spreadsheets import read_csv
 from tests.evaluation.studies import fabricate, measure, write_report
 
 IDS = ["<script>alert(1)</script>", "007", "a b#c?.d", *(f"s{number}" for number in range(21))]
@@ -109,7 +109,7 @@ def test_pen_profiles_the_paper_and_the_methods_are_shown(page, folder):
 
 
 def test_three_classes_and_two_slides_a_patient(tmp_path):
-    page = reported(tmp_path / "s", classes=Classes(names=("$a^$", "<i>", "_c")), each=2)
+    page = reported(tmp_path / "s", classes=Classification(names=("$a^$", "<i>", "_c")), each=2)
     rows = pd.read_csv(tmp_path / "s/predictions.csv")
     auroc = roc_auc_score(rows["label"], rows.filter(like="p_"), multi_class="ovr")
     assert f"(4 $a^$, 4 <i>, 4 _c), DSMIRL has an AUROC of {auroc:.3f}" in text(page)

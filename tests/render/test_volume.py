@@ -5,8 +5,8 @@ import pytest
 import SimpleITK
 from PIL import Image
 
-from bagflow.cohort.sample import Scan
-from bagflow.ct.settings import CT
+from bagflow.cohort.sample import ImageSource
+from bagflow.readers.ct.settings import CT
 from bagflow.render.volume import draw_volume
 from tests.ct.scans import FORMATS, MARKER, NAME, bag, body, write_itk
 
@@ -15,11 +15,11 @@ BONE = {"window": {"level": 1100, "width": 2}, "instances": "patches", "size": 4
 
 def draw(path, picture, settings=BONE, **columns):
     """Score the instances that show the marker."""
-    layout, pixels = bag(path, **settings)
+    tile_set, pixels = bag(path, **settings)
     hit = pixels.any(axis=(1, 2, 3))
     scores = {"cluster": hit * 1, "representative": hit, "attention": hit / 50, "probability": hit * 0.8}
-    instances = pd.DataFrame(layout.coords, columns=list("xyz")).assign(**scores | columns)
-    draw_volume(Scan(path=path), layout, CT(**settings), instances, r"$\oops$", r"$\oops$", picture)
+    instances = pd.DataFrame(tile_set.coords, columns=list("xyz")).assign(**scores | columns)
+    draw_volume(ImageSource(path=path), tile_set, CT(**settings), instances, r"$\oops$", r"$\oops$", picture)
     return SimpleITK.ReadImage(picture.with_suffix(".nii.gz"))
 
 

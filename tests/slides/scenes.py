@@ -6,9 +6,9 @@ import numpy as np
 import tifffile
 from PIL import Image, ImageDraw, ImageFilter
 
-from bagflow.cohort.sample import Scan
-from bagflow.slides.modality import Slides
-from bagflow.slides.settings import Tiling
+from bagflow.cohort.sample import ImageSource
+from bagflow.readers.slides.modality import Slides
+from bagflow.readers.slides.settings import Tiling
 
 GLASS = 243
 RGB_JPEG = {
@@ -111,10 +111,10 @@ def write_faulty_cohort(folder):
 
 def read_bag(path, tiling=None, **columns):
     """The layout, each tile's pixels by its (x, y), and the decoder's name."""
-    slides, scan = Slides(tiling or Tiling()), Scan(path=path, **columns)
-    layout = slides.lay_out(scan)
-    with slides.open(scan, layout) as source:
-        return layout, cut(read() for read in source.reads()), source.decoder
+    slides, scan = Slides(tiling or Tiling()), ImageSource(path=path, **columns)
+    tile_set = slides.find_tiles(scan)
+    with slides.open(scan, tile_set) as source:
+        return tile_set, cut(read() for read in source.reads()), source.decoder
 
 
 def cut(blocks):

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bagflow.errors import InputError
-from bagflow.slides import annotations
-from bagflow.slides.annotations import read_outline
+from bagflow.readers.slides import annotations
+from bagflow.readers.slides.annotations import read_outline
 
 
 def square(left, top, side):

@@ -9,11 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from bagflow.cohort.sample import Scan
-from bagflow.slides.blocks import Blocks
-from bagflow.slides.grid import Gap, Grid, reduced
-from bagflow.slides.modality import Slides
-from bagflow.slides.settings import Tiling
+from bagflow.cohort.sample import ImageSource
+from bagflow.readers.slides.blocks import Blocks
+from bagflow.readers.slides.grid import Gap, Grid, reduced
+from bagflow.readers.slides.modality import Slides
+from bagflow.readers.slides.settings import Tiling
 from tests.slides.scenes import LOSSLESS, cut, scene, write_svs
 
 NOISE = np.random.default_rng(0).integers(0, 256, (150, 203, 3), np.uint8)
@@ -79,22 +79,22 @@ def test_reducing_by_tiles_equals_reducing_the_whole(width, height, factor):
 
 def test_layout_goes_block_by_block_and_galleries_get_the_same_pixels(tmp_path):
     pixels, slides = scene(), Slides(Tiling(size=64, min_tissue=0.9))
-    scan = Scan(path=write_svs(tmp_path / "a.svs", pixels, coding=LOSSLESS))
-    layout = slides.lay_out(scan)
-    with slides.open(scan, layout) as source:
+    scan = ImageSource(path=write_svs(tmp_path / "a.svs", pixels, coding=LOSSLESS))
+    tile_set = slides.find_tiles(scan)
+    with slides.open(scan, tile_set) as source:
         blocks = [read() for read in source.reads()]
     assert [len(block.coords) for block in blocks] == [16, 32, 16, 32, 64, 32]
     assert all(block.pixels.flags.c_contiguous and block.pixels.flags.writeable for block in blocks)
-    np.testing.assert_array_equal(np.concatenate([block.coords for block in blocks]), layout.coords)
-    chosen = layout.coords[[150, 3, 2, 150, 70]]
+    np.testing.assert_array_equal(np.concatenate([block.coords for block in blocks]), tile_set.coords)
+    chosen = tile_set.coords[[150, 3, 2, 150, 70]]
     expected = [pixels[y : y + 64, x : x + 64] for x, y in chosen]
-    np.testing.assert_array_equal(slides.tiles(scan, layout, chosen), expected)
+    np.testing.assert_array_equal(slides.tiles(scan, tile_set, chosen), expected)
 
 
 def test_listing_files_imports_no_reader(tmp_path):
     path = write_svs(tmp_path / "a.svs", scene())
     code = (
-        "import pathlib, sys; from bagflow.slides.modality import Slides, Tiling;"
+        "import pathlib, sys; from bagflow.readers.slides.modality import Slides, Tiling;"
         "Slides(Tiling()).files(pathlib.Path(sys.argv[1])); print(*sys.modules)"
     )
     loaded = subprocess.check_output([sys.executable, "-c", code, path], text=True).split()

@@ -7,10 +7,10 @@ import pytest
 import tifffile
 from PIL import Image
 
-from bagflow.cohort.sample import Scan
+from bagflow.cohort.sample import ImageSource
 from bagflow.errors import SampleError
-from bagflow.slides.modality import Slides
-from bagflow.slides.settings import Tiling
+from bagflow.readers.slides.modality import Slides
+from bagflow.readers.slides.settings import Tiling
 from tests.slides import vendors
 from tests.slides.scenes import LOSSLESS, YCBCR_JPEG, error, read_bag, replace_tiles, scene, shrunk, write_svs
 
@@ -21,16 +21,16 @@ TILED = {"tile": (256, 256)}
 
 
 def assert_scene(path, decoder, most_error=3.5, origins=((0, 0),), **columns):
-    layout, tiles, used = read_bag(path, **columns)
-    assert (used, layout.mpp, layout.extent) == (decoder, 0.5, 256)
+    tile_set, tiles, used = read_bag(path, **columns)
+    assert (used, tile_set.mpp, tile_set.extent) == (decoder, 0.5, 256)
     assert set(tiles) == {(x + left, y + top) for x, y in TISSUE_TILES for left, top in origins}
-    step = int(layout.downsample)
+    step = int(tile_set.downsample)
     for left, top in origins:
         for x, y in TISSUE_TILES:
             assert error(tiles[x + left, y + top], PIXELS[y : y + 256, x : x + 256]) <= most_error
-        seen = layout.overview[top // step :, left // step :][: 1280 // step, : 1536 // step]
+        seen = tile_set.overview[top // step :, left // step :][: 1280 // step, : 1536 // step]
         assert error(seen, shrunk(PIXELS, step)) < 4
-    return layout
+    return tile_set
 
 
 @pytest.mark.parametrize(
@@ -116,8 +116,10 @@ def test_philips_padding_does_not_shift_levels(tmp_path):
 
 
 def test_leica_scn_keeps_canvas_coordinates(tmp_path):
-    layout = assert_scene(vendors.write_scn(tmp_path / "a.scn", PIXELS), "openslide", origins=[(1024, 512)])
-    assert layout.facts | {"scanner": "leica", "bounds": [1024, 512], "size": [5120, 2560]} == layout.facts
+    tile_set = assert_scene(vendors.write_scn(tmp_path / "a.scn", PIXELS), "openslide", origins=[(1024, 512)])
+    assert (
+        tile_set.facts | {"scanner": "leica", "bounds": [1024, 512], "size": [5120, 2560]} == tile_set.facts
+    )
 
 
 def test_leica_scn_that_openslide_refuses_goes_through_tiffslide(tmp_path):
@@ -140,10 +142,10 @@ def test_ventana_that_openslide_refuses_is_never_read_as_a_plain_grid(tmp_path):
 
 def test_mrxs(tmp_path):
     path = vendors.write_mrxs(tmp_path / "a.1.mrxs", PIXELS)
-    layout = assert_scene(path, "openslide", origins=[(1024, 512)])
-    assert (layout.facts["scanner"], layout.facts["bounds"]) == ("mirax", [1024, 512])
-    assert (layout.overview[:100, :100] == 255).all()
-    assert Slides(Tiling()).survey(Scan(path=path)).most_instances == 6 * 5
+    tile_set = assert_scene(path, "openslide", origins=[(1024, 512)])
+    assert (tile_set.facts["scanner"], tile_set.facts["bounds"]) == ("mirax", [1024, 512])
+    assert (tile_set.overview[:100, :100] == 255).all()
+    assert Slides(Tiling()).read_header(ImageSource(path=path)).max_instances == 6 * 5
     names = [file.name for file in Slides(Tiling()).files(path)]
     assert names == ["a.1.mrxs", "Data0000.dat", "Index.dat", "Slidedat.ini"]
 

@@ -12,11 +12,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageCms
 
-from bagflow.cohort.sample import Scan
+from bagflow.cohort.sample import ImageSource
 from bagflow.errors import SampleError
-from bagflow.slides import decoders, libraries, tiff, tiff_level
-from bagflow.slides.modality import Slides
-from bagflow.slides.settings import Tiling
+from bagflow.readers.slides import decoders, libraries, tiff, tiff_level
+from bagflow.readers.slides.modality import Slides
+from bagflow.readers.slides.settings import Tiling
 from tests.slides import scenes, vendors
 from tests.slides.scenes import LOSSLESS, YCBCR_JPEG, cut, error, read_bag, replace_tiles, scene, write_svs
 
@@ -55,9 +55,9 @@ def test_subsampled_tiles_under_an_rgb_tag_are_read_as_ycbcr(tmp_path):
     path = write_svs(tmp_path / "a.svs", PIXELS, steps=(), coding=YCBCR_JPEG)
     with tifffile.TiffFile(path, mode="r+") as file:
         file.pages[0].tags["PhotometricInterpretation"].overwrite(2)
-    layout, tiles, _ = read_bag(path)
+    tile_set, tiles, _ = read_bag(path)
     assert worst_error(tiles) < 3.5
-    assert "YCbCr under an RGB tag" in layout.concerns[0]
+    assert "YCbCr under an RGB tag" in tile_set.concerns[0]
 
 
 def test_wrong_colour_tag_is_caught_by_the_colour_of_glass(tmp_path):
@@ -96,11 +96,11 @@ def test_icc_profile_is_recorded_and_never_applied(tmp_path, reader):
 
 def test_unscanned_tile_is_white_glass(tmp_path, reader):
     path = scenes.empty_tiles(write_svs(tmp_path / "a.svs", PIXELS), [(0, 0), (2, 2)])
-    layout, tiles, decoder = read_bag(path)
+    tile_set, tiles, decoder = read_bag(path)
     assert decoder == reader
     assert (tiles[256, 256][224:, 224:] == 255).all()
     assert error(tiles[256, 256][:224], PIXELS[256:480, 256:512]) < 2
-    assert (layout.overview[122:178, 122:178] == 255).all()
+    assert (tile_set.overview[122:178, 122:178] == 255).all()
     assert (0, 0) not in tiles
 
 
@@ -117,9 +117,9 @@ def test_transparent_pixels_are_white(tmp_path, name):
 @pytest.mark.parametrize("damage", [scenes.empty_tiles, scenes.corrupt_tiles])
 def test_gap_in_a_reduced_level_is_rebuilt_from_the_finer_one(tmp_path, reader, damage):
     path = damage(write_svs(tmp_path / "a.svs", PIXELS), [(0, 0)], page=2)
-    layout, tiles, _ = read_bag(path, Tiling(mpp=2, size=64))
+    tile_set, tiles, _ = read_bag(path, Tiling(mpp=2, size=64))
     assert len(tiles) == 12
-    assert error(layout.overview, scenes.shrunk(PIXELS, 4)) < 3
+    assert error(tile_set.overview, scenes.shrunk(PIXELS, 4)) < 3
 
 
 def test_coarser_tiles_over_a_missing_one_are_distrusted(tmp_path):
@@ -127,22 +127,22 @@ def test_coarser_tiles_over_a_missing_one_are_distrusted(tmp_path):
     with tifffile.TiffFile(path) as file:
         file.filehandle.seek(file.pages[0].dataoffsets[0])
         glass = file.filehandle.read(file.pages[0].databytecounts[0])
-    layout, tiles, _ = read_bag(replace_tiles(path, lambda _: glass, [(0, 0)], page=3))
+    tile_set, tiles, _ = read_bag(replace_tiles(path, lambda _: glass, [(0, 0)], page=3))
     assert len(tiles) == 12
-    assert error(layout.overview, scenes.shrunk(PIXELS, 4)) < 2
+    assert error(tile_set.overview, scenes.shrunk(PIXELS, 4)) < 2
 
 
 @pytest.mark.parametrize("steps", [(4,), ()], ids=["pyramid", "flat"])
 def test_corrupt_tile_drops_only_the_instances_on_it(tmp_path, reader, steps):
     slides = Slides(Tiling())
-    scan = Scan(path=scenes.corrupt_tiles(write_svs(tmp_path / "a.svs", PIXELS, steps=steps)))
-    layout = slides.lay_out(scan)
-    with slides.open(scan, layout) as source, ThreadPoolExecutor(4) as threads:
+    scan = ImageSource(path=scenes.corrupt_tiles(write_svs(tmp_path / "a.svs", PIXELS, steps=steps)))
+    tile_set = slides.find_tiles(scan)
+    with slides.open(scan, tile_set) as source, ThreadPoolExecutor(4) as threads:
         reads = [read for _ in range(4) for read in source.reads()]
         blocks = list(threads.map(lambda read: read(), reads))
     assert source.decoder == reader
     for tiles in (cut([block]) for block in blocks):
-        assert set(map(tuple, layout.coords.tolist())) - set(tiles) == UNDER_STORED_TILE_2_2
+        assert set(map(tuple, tile_set.coords.tolist())) - set(tiles) == UNDER_STORED_TILE_2_2
         assert len(tiles) == 8
         assert worst_error(tiles) < 2
 
@@ -158,9 +158,9 @@ def test_faulty_cohort(tmp_path):
     for name, cause in {"truncated": "truncated", "empty": "is empty", "blank": "[Nn]o tissue"}.items():
         with pytest.raises(SampleError, match=cause):
             read_bag(paths[name])
-    layout, tiles, _ = read_bag(paths["corrupt"])
-    assert (len(layout.coords), len(tiles)) == (80, 76)
-    assert 1 - len(tiles) / len(layout.coords) < Tiling().max_corrupt
+    tile_set, tiles, _ = read_bag(paths["corrupt"])
+    assert (len(tile_set.coords), len(tiles)) == (80, 76)
+    assert 1 - len(tiles) / len(tile_set.coords) < Tiling().max_corrupt
 
 
 @pytest.fixture(scope="module")
@@ -189,16 +189,16 @@ def test_missing_and_foreign_files(tmp_path):
     (tmp_path / "b.vsi").write_text("not a slide")
     for name, cause in {"a.svs": "does not exist", "b.vsi": "no slide format", ".": "no DICOM slide"}.items():
         with pytest.raises(SampleError, match=cause):
-            Slides(Tiling()).survey(Scan(path=tmp_path / name))
+            Slides(Tiling()).read_header(ImageSource(path=tmp_path / name))
 
 
 def test_piece_too_large_to_decode_is_refused_from_its_header(tmp_path, monkeypatch):
     Image.fromarray(PIXELS).save(tmp_path / "a.jpg")
     tifffile.imwrite(tmp_path / "a.tif", PIXELS, rowsperstrip=1280, **LOSSLESS)
     for module, name in ((libraries, "a.jpg"), (tiff_level, "a.tif")):
-        monkeypatch.setattr(module, "MOST_PIXELS_AT_ONCE", 1_000_000)
+        monkeypatch.setattr(module, "MAX_PIXELS_AT_ONCE", 1_000_000)
         with pytest.raises(SampleError, match=r"1,536 × 1,280 px.*too large"):
-            Slides(Tiling()).survey(Scan(path=tmp_path / name, mpp=0.5))
+            Slides(Tiling()).read_header(ImageSource(path=tmp_path / name, mpp=0.5))
 
 
 @pytest.mark.parametrize("failure", [OSError(errno.EIO, "Input/output error"), MemoryError()])
@@ -206,13 +206,13 @@ def test_broken_machine_excludes_nothing(tmp_path, monkeypatch, failure):
     def fail(*_):
         raise failure
 
-    slides, scan = Slides(Tiling()), Scan(path=write_svs(tmp_path / "a.svs", PIXELS))
-    with slides.open(scan, slides.lay_out(scan)) as source:
+    slides, scan = Slides(Tiling()), ImageSource(path=write_svs(tmp_path / "a.svs", PIXELS))
+    with slides.open(scan, slides.find_tiles(scan)) as source:
         monkeypatch.setattr(os, "pread", fail)
         with pytest.raises(type(failure)):
             next(source.reads())()
     with pytest.raises(type(failure)):
-        slides.lay_out(scan)
+        slides.find_tiles(scan)
 
 
 def test_tissue_that_only_a_reduced_level_shows_gives_no_tile(tmp_path):

@@ -5,7 +5,7 @@ import openslide
 import pytest
 
 from bagflow.errors import SampleError
-from bagflow.slides.settings import Tiling
+from bagflow.readers.slides.settings import Tiling
 from tests.slides.scenes import read_bag
 
 DICOM = "dicom_camelyon/multiframe_camelyon_challenge_image.dcm"
@@ -23,12 +23,12 @@ DICOM = "dicom_camelyon/multiframe_camelyon_challenge_image.dcm"
     ],
 )
 def test_bag_has_openslides_pixels(data, name, columns, decoder, most_grey_levels):
-    layout, tiles, used = read_bag(data / "slides" / name, **columns)
+    tile_set, tiles, used = read_bag(data / "slides" / name, **columns)
     assert used == decoder
-    assert len(tiles) == len(layout.coords) >= 10
+    assert len(tiles) == len(tile_set.coords) >= 10
     with openslide.OpenSlide(data / "slides" / name) as slide:
         for place, tile in tiles.items():
-            expected = slide.read_region(place, 0, (layout.extent, layout.extent)).convert("RGB")
+            expected = slide.read_region(place, 0, (tile_set.extent, tile_set.extent)).convert("RGB")
             assert np.abs(tile.astype(int) - np.asarray(expected)).max() <= most_grey_levels
 
 

@@ -9,16 +9,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from bagflow.cohort.sample import Scan
+from bagflow.cohort.sample import ImageSource
 from bagflow.errors import SampleError
-from bagflow.instances import ARTEFACT, TISSUE
-from bagflow.slides import layout as layout_module
-from bagflow.slides.modality import Slides
-from bagflow.slides.opening import open_slide
-from bagflow.slides.pyramid import level_downsample
-from bagflow.slides.scale import Lattice
-from bagflow.slides.settings import Tiling
-from bagflow.slides.tissue import Tissue
+from bagflow.readers.base import ARTEFACT, TISSUE
+from bagflow.readers.slides import tile_set as layout_module
+from bagflow.readers.slides.modality import Slides
+from bagflow.readers.slides.opening import open_slide
+from bagflow.readers.slides.pyramid import level_downsample
+from bagflow.readers.slides.scale import Lattice
+from bagflow.readers.slides.settings import Tiling
+from bagflow.readers.slides.tissue import Tissue
 from tests.slides import vendors
 from tests.slides.scenes import LOSSLESS, RGB_JPEG, YCBCR_JPEG, error, read_bag, scene, shrunk, write_svs
 
@@ -38,15 +38,15 @@ from tests.slides.scenes import LOSSLESS, RGB_JPEG, YCBCR_JPEG, error, read_bag,
     ],
 )
 def test_one_scene_gives_the_same_fields_of_view(tmp_path, mpp, steps, coding):
-    layout, tiles, _ = read_bag(write_svs(tmp_path / "a.svs", scene(mpp), mpp, steps, coding=coding))
-    assert layout.extent * mpp == pytest.approx(128, abs=0.3)
-    assert layout.facts["achieved_mpp"] == pytest.approx(layout.extent * mpp / 256)
+    tile_set, tiles, _ = read_bag(write_svs(tmp_path / "a.svs", scene(mpp), mpp, steps, coding=coding))
+    assert tile_set.extent * mpp == pytest.approx(128, abs=0.3)
+    assert tile_set.facts["achieved_mpp"] == pytest.approx(tile_set.extent * mpp / 256)
     places = {place: tuple(round(value * mpp / 128) for value in place) for place in tiles}
     assert sorted(places.values()) == [(column, row) for column in (1, 2, 3, 4) for row in (1, 2, 3)]
     truth = Image.fromarray(scene(0.25))
     for (x, y), tile in tiles.items():
         assert 0.9 * 256 <= len(tile) < 2 * 256
-        box = np.array([x, y, x + layout.extent, y + layout.extent]) * mpp / 0.25
+        box = np.array([x, y, x + tile_set.extent, y + tile_set.extent]) * mpp / 0.25
         assert error(tile, truth.resize(tile.shape[:2], Image.Resampling.HAMMING, tuple(box))) < 3.5
 
 
@@ -74,7 +74,7 @@ def test_near_integer_level_is_chosen_and_read_without_blur(tmp_path):
     with tifffile.TiffWriter(tmp_path / "a.tif") as tiff:
         tiff.write(np.zeros((515, 4099, 3), np.uint8), tile=(256, 256), **LOSSLESS)
         tiff.write(noise, tile=(256, 256), subfiletype=1, **LOSSLESS)
-    with open_slide(Scan(path=tmp_path / "a.tif")) as slide:
+    with open_slide(ImageSource(path=tmp_path / "a.tif")) as slide:
         np.testing.assert_array_equal(slide.grid(4).region(704, 0, 256, 128), noise[:, 704:960])
 
 
@@ -82,7 +82,7 @@ def test_openslide_is_not_left_to_interpolate(tmp_path):
     noise = np.random.default_rng(0).integers(0, 256, (257, 2049, 1), np.uint8)
     pixels = noise.repeat(3, axis=2)
     vendors.write_dicom(tmp_path, pixels, steps=(1, 2))
-    with open_slide(Scan(path=tmp_path)) as slide:
+    with open_slide(ImageSource(path=tmp_path)) as slide:
         assert error(slide.grid(2).region(0, 0, 1024, 128), shrunk(pixels, 2)) < 3
 
 
@@ -113,19 +113,19 @@ def write_tagged(path, x, y=None, unit="centimeter"):
 def test_doubtful_pixel_size_is_refused_until_the_sheet_gives_one(tmp_path, resolution, cause):
     path, slides = write_tagged(tmp_path / "a.tif", *resolution), Slides(Tiling())
     with pytest.raises(SampleError, match=f"{cause}.*`mpp` column"):
-        slides.survey(Scan(path=path))
-    survey = slides.survey(Scan(path=path, mpp=0.25))
-    assert (survey.mpp, survey.most_instances) == (0.25, 16)
+        slides.read_header(ImageSource(path=path))
+    survey = slides.read_header(ImageSource(path=path, mpp=0.25))
+    assert (survey.mpp, survey.max_instances) == (0.25, 16)
 
 
 def test_pixel_size_as_files_write_it(tmp_path):
     slides = Slides(Tiling())
-    assert slides.survey(
-        Scan(path=write_tagged(tmp_path / "a.tif", (40_000_001, 1000)))
+    assert slides.read_header(
+        ImageSource(path=write_tagged(tmp_path / "a.tif", (40_000_001, 1000)))
     ).mpp == pytest.approx(0.25)
-    assert slides.survey(Scan(path=write_svs(tmp_path / "a.svs", scene(), "0,4990"))).mpp == 0.499
+    assert slides.read_header(ImageSource(path=write_svs(tmp_path / "a.svs", scene(), "0,4990"))).mpp == 0.499
     with pytest.raises(SampleError, match="sheet gives a pixel size of 500"):
-        slides.survey(Scan(path=tmp_path / "a.svs", mpp=500))
+        slides.read_header(ImageSource(path=tmp_path / "a.svs", mpp=500))
 
 
 @given(st.integers(0, 99), st.integers(1, 9), st.integers(1, 30), st.integers(1, 30))
@@ -155,10 +155,10 @@ def write_region(path, *boxes):
 
 def test_region_keeps_tiles_that_are_half_inside_and_counts_from_the_bounds(tmp_path):
     roi = write_region(tmp_path / "roi.geojson", (250, 250, 1100, 700), (520, 260, 760, 500))
-    layout, tiles, _ = read_bag(vendors.write_mrxs(tmp_path / "a.mrxs", scene()), roi=roi)
+    tile_set, tiles, _ = read_bag(vendors.write_mrxs(tmp_path / "a.mrxs", scene()), roi=roi)
     expected = [(256, 256), (768, 256), (256, 512), (512, 512), (768, 512)]
     assert set(tiles) == {(x + 1024, y + 512) for x, y in expected}
-    area = (layout.mask == TISSUE).sum() * layout.downsample**2
+    area = (tile_set.mask == TISSUE).sum() * tile_set.downsample**2
     assert area == pytest.approx(844 * 444 - 240 * 240, rel=0.05)
 
 
@@ -176,7 +176,7 @@ def test_limits(tmp_path, monkeypatch):
         read_bag(path, Tiling(size=2048))
     with pytest.raises(SampleError, match="past the limit of 20,000,000"):
         Lattice.of((100_000, 100_000), 0.5, Tiling(size=16))
-    monkeypatch.setattr(layout_module, "MOST_TILES_IN_A_BAG", 11)
+    monkeypatch.setattr(layout_module, "MAX_TILES_IN_A_BAG", 11)
     with pytest.raises(SampleError, match="12 tiles, past the limit of 11"):
         read_bag(path)
     tifffile.imwrite(tmp_path / "long.tif", shape=(1, 1_000_001, 3), dtype="uint8", photometric="rgb")

@@ -11,9 +11,9 @@ from scipy import ndimage
 from skimage.data import immunohistochemistry
 
 from bagflow.errors import SampleError
-from bagflow.instances import ARTEFACT, TISSUE
-from bagflow.slides.density import Density
-from bagflow.slides.tissue import find_tissue
+from bagflow.readers.base import ARTEFACT, TISSUE
+from bagflow.readers.slides.density import Density
+from bagflow.readers.slides.tissue import find_tissue
 
 MPP = 20
 SIDE = 500

@@ -12,9 +12,9 @@ import torch
 from typer.testing import CliRunner
 
 from bagflow.cli import app
+from bagflow.commands.predict import extract
 from bagflow.errors import InputError
-from bagflow.stages.plan import make_plan
-from bagflow.stages.predict import extract
+from bagflow.study.manifest import make_plan
 
 QUICK = {
     "samples": "sheet.csv",

@@ -7,9 +7,9 @@ import pytest
 
 from bagflow.errors import InputError
 from bagflow.stages import tile
-from bagflow.stages.places import OF_A_STUDY, discard_stale
-from bagflow.stages.plan import make_plan
 from bagflow.stages.requests import Receipt
+from bagflow.study.manifest import make_plan
+from bagflow.study.paths import OF_A_STUDY, discard_stale
 from tests.slides.scenes import corrupt_tiles, scene, write_svs
 
 

@@ -11,10 +11,10 @@ import pytest
 from safetensors.torch import load_file, save_file
 from sklearn.metrics import roc_auc_score
 
-from bagflow.demo.phantoms import write_phantoms
+from bagflow.datasets.phantoms import write_phantoms
+from bagflow.inference.model_card import FAR_FACTOR, TrainingData
+from bagflow.inference.predictor import combined
 from bagflow.mil.neural import Explanation
-from bagflow.stages.card import FAR_FACTOR, TrainingData
-from bagflow.stages.score import combined
 from tests.slides.scenes import scene, write_svs
 from tests.stages.in_process import bagflow, read, run_study
 from tests.workflow.studies import write_sheet, write_slide
@@ -187,7 +187,7 @@ import sys, pathlib, bagflow.cli
 assert not {{"numpy", "pydantic"}} & sys.modules.keys()
 import bagflow.stages.prediction_plan
 assert not {{"torch", "h5py"}} & sys.modules.keys()
-from bagflow.features.encoder import Encoder, EncoderSettings, torch
+from bagflow.features.encoders.encoder import Encoder, EncoderSettings, torch
 Encoder(EncoderSettings(), pathlib.Path({str(resnet_weights)!r}), torch.device("cpu"))
 assert not {{"timm", "transformers"}} & sys.modules.keys()
 """

@@ -12,7 +12,7 @@ import yaml
 from bagflow.config import load_config
 from bagflow.errors import InputError
 from bagflow.stages import benchmark_demo
-from bagflow.stages.benchmark_plan import Demo
+from bagflow.tables.plan import Demo
 from bagflow.tables.read import read_table
 from bagflow.tables.settings import Benchmarks
 from tests.classic.concepts import surrounded

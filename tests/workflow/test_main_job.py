@@ -9,7 +9,7 @@ import shapely
 import zarr
 from sklearn import metrics
 
-from bagflow.mil.bundle import load_models
+from bagflow.mil.io import load_models
 from tests.slides.scenes import write_faulty_cohort
 from tests.workflow.studies import LESION, run, table, write_sheet, write_slide
 

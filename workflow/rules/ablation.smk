@@ -1,4 +1,4 @@
-from bagflow.stages.ablation_plan import AblationPlan
+from bagflow.study.ablation import AblationPlan
 
 ABLATION = AblationPlan(plan)
 ABLATION_TABLES = ["modules", "clustering", "clusters", "features"]

@@ -1,4 +1,4 @@
-from bagflow.stages.benchmark_plan import DEMO_FOLDER, FOLDER, benchmark_requests
+from bagflow.tables.plan import DEMO_FOLDER, FOLDER, benchmark_requests
 
 BENCHMARKS = benchmark_requests(plan.config)
 plan.requests.update({name: plan.files.add(name, wanted) for name, wanted in BENCHMARKS.items()})

@@ -1,4 +1,4 @@
-from bagflow.features.presets import RESNETS
+from bagflow.features.encoders.presets import RESNETS
 
 # Stores are shared between studies, so no rule owns one. A job's output is a receipt for its shard.
 

@@ -1,9 +1,9 @@
-from bagflow.stages.sizes import Sizes
+from bagflow.study.resources import Sizes
 
 SIZES = Sizes(plan)
 CORES_OF_A_CLUSTER_JOB = 8
 # Partitions refuse longer jobs, and a job that runs out of time resumes.
-MOST_MINUTES = 24 * 60
+MAX_MINUTES = 24 * 60
 
 
 def on_this_machine():
@@ -43,7 +43,7 @@ def growing(base, per_million=0, of=cohort, most=sys.maxsize):
 
 
 def minutes(base, per_million=0, of=cohort):
-    return growing(base, per_million, of, MOST_MINUTES)
+    return growing(base, per_million, of, MAX_MINUTES)
 
 
 def one_gpu(wildcards):
@@ -51,7 +51,7 @@ def one_gpu(wildcards):
 
 
 def encoding_gpu(wildcards):
-    return 0 if with_sheet().intake.study.cutting.imported else one_gpu(wildcards)
+    return 0 if with_sheet().intake.study.preprocessing.imported else one_gpu(wildcards)
 
 
 def extraction_threads(wildcards):

@@ -7,10 +7,10 @@ from collections.abc import Callable, Hashable, Iterable
 from typing import TypeVar
 
 from bagflow.cohort.labels import label_key
-from bagflow.cohort.rows import Findings, Row
+from bagflow.cohort.rows import Issues, Row
 from bagflow.cohort.settings import Column, SheetSettings
-from bagflow.cohort.wording import quoted
-from bagflow.spreadsheets import unguarded
+from bagflow.utils.spreadsheets import unguarded
+from bagflow.utils.wording import quoted
 
 Key = TypeVar("Key", bound=Hashable)
 
@@ -58,9 +58,9 @@ def values(rows: Iterable[Row], column: Column) -> list[str]:
     return sorted({row[column] for row in rows} - {""})
 
 
-def tidy(rows: list[Row], settings: SheetSettings, findings: Findings) -> None:
+def tidy(rows: list[Row], settings: SheetSettings, issues: Issues) -> None:
     for row in rows:
-        _tidy_text(row, findings)
+        _tidy_text(row, issues)
     classes = {label_key(name) for name in (settings.negative, settings.positive) if name}
     if "+" in values(rows, "label"):
         classes.add("-")
@@ -74,11 +74,11 @@ def tidy(rows: list[Row], settings: SheetSettings, findings: Findings) -> None:
                 row.cells[column] = ""
         if row["label"][:1].isdigit() and label_key(row["label"]).isdecimal():
             row.cells["label"] = label_key(row["label"])
-        _tidy_split(row, findings)
-        _tidy_mpp(row, findings)
-    _unify(rows, "label", label_key, "class", findings)
-    _unify(rows, "site", id_key, "site", findings)
-    _unify(rows, "patient_id", id_key, "patient", findings)
+        _tidy_split(row, issues)
+        _tidy_mpp(row, issues)
+    _unify(rows, "label", label_key, "class", issues)
+    _unify(rows, "site", id_key, "site", issues)
+    _unify(rows, "patient_id", id_key, "patient", issues)
 
 
 def id_key(text: str) -> str:
@@ -88,45 +88,45 @@ def id_key(text: str) -> str:
     return re.sub(r"(?<!\d) | (?!\d)", "", re.sub(r"^(\d+)\.0$", r"\1", text))
 
 
-def _tidy_text(row: Row, findings: Findings) -> None:
+def _tidy_text(row: Row, issues: Issues) -> None:
     for column, text in row.cells.items():
         if not text.isascii():
             row.cells[column] = unicodedata.normalize("NFC", _INVISIBLE.sub("", text)).strip()
         if text.startswith("'"):
             row.cells[column] = unguarded(row[column])
         if "\n" in text or "\r" in text:
-            findings.problem([row], f"the {column} runs over several lines. Put one value in the cell.")
+            issues.problem([row], f"the {column} runs over several lines. Put one value in the cell.")
     for column in ("sample_id", "patient_id", "label", "series"):
         for pattern, fault in _MANGLED.items():
             if row[column] and pattern.fullmatch(row[column]):
-                findings.problem([row], f"the {column} `{row[column]}` is {fault}.")
+                issues.problem([row], f"the {column} `{row[column]}` is {fault}.")
 
 
-def _tidy_split(row: Row, findings: Findings) -> None:
+def _tidy_split(row: Row, issues: Issues) -> None:
     if text := row["split"]:
         row.cells["split"] = ROLES.get(text.casefold(), "")
         if not row["split"]:
-            findings.problem([row], f"the split {quoted([text])} is unknown. Write train, val or test.")
+            issues.problem([row], f"the split {quoted([text])} is unknown. Write train, val or test.")
 
 
-def _tidy_mpp(row: Row, findings: Findings) -> None:
+def _tidy_mpp(row: Row, issues: Issues) -> None:
     if text := row["mpp"]:
         match = _MPP.fullmatch(unicodedata.normalize("NFKC", text)) if len(text) < 50 else None
         number = match[1].replace(",", ".") if match else "0"
         row.cells["mpp"] = number if float(number) else ""
         if not row["mpp"]:
-            findings.problem(
+            issues.problem(
                 [row], f"the mpp {quoted([text])} is not a pixel size. Write µm per pixel, such as 0.25."
             )
 
 
-def _unify(rows: list[Row], column: Column, key: Callable[[str], str], noun: str, findings: Findings) -> None:
+def _unify(rows: list[Row], column: Column, key: Callable[[str], str], noun: str, issues: Issues) -> None:
     """Give rows that mean the same the commonest of their spellings."""
     for group in grouped(rows, lambda row: key(row[column])).values():
         counts = Counter(row[column] for row in group)
         if len(counts) > 1:
             usual = max(sorted(counts, reverse=True), key=counts.__getitem__)
             others = [row for row in group if row[column] != usual]
-            findings.note(others, f"{quoted(values(others, column))} taken as the {noun} `{usual}`.")
+            issues.note(others, f"{quoted(values(others, column))} taken as the {noun} `{usual}`.")
             for row in others:
                 row.cells[column] = usual

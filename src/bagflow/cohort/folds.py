@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 from bagflow.cohort.sample import Cohort, Role
 from bagflow.cohort.settings import Evaluation
 from bagflow.cohort.sites import site_folds, site_problems
-from bagflow.cohort.wording import quoted
 from bagflow.errors import InputError
+from bagflow.utils.wording import quoted
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -5,10 +5,10 @@ import unicodedata
 from collections.abc import Collection
 from functools import lru_cache
 
-from bagflow.cohort.rows import Findings
-from bagflow.cohort.sample import Classes
+from bagflow.cohort.rows import Issues
 from bagflow.cohort.settings import SheetSettings
-from bagflow.cohort.wording import quoted
+from bagflow.tasks.classification import Classification
+from bagflow.utils.wording import quoted
 
 _SYNONYMS = {"y": "yes", "true": "yes", "n": "no", "false": "no", "pos": "positive", "neg": "negative"}
 NEGATIVE = {
@@ -43,16 +43,16 @@ def label_key(label: str) -> str:
     return _SYNONYMS.get(key, key)
 
 
-def order_classes(labels: Collection[str], settings: SheetSettings, findings: Findings) -> Classes:
+def order_classes(labels: Collection[str], settings: SheetSettings, issues: Issues) -> Classification:
     """`labels` holds one spelling of each class."""
     names = {label_key(label): label for label in labels}
-    negative = _given("negative", settings.negative, names, findings)
-    positive = _given("positive", settings.positive, names, findings)
+    negative = _given("negative", settings.negative, names, issues)
+    positive = _given("positive", settings.positive, names, issues)
     if positive and positive == negative:
-        findings.problems.append(f"`negative` and `positive` are both `{names[positive]}`. Change one.")
+        issues.problems.append(f"`negative` and `positive` are both `{names[positive]}`. Change one.")
         positive = None
     if positive and len(names) > 2:
-        findings.problems.append(
+        issues.problems.append(
             f"`positive` is for two classes, and the labels are {quoted(sorted(labels))}. "
             "Remove it from the config, or correct the labels."
         )
@@ -63,28 +63,28 @@ def order_classes(labels: Collection[str], settings: SheetSettings, findings: Fi
     if positive in POSITIVE - SUBTYPES and not negative:  # whatever stands beside `tumour` is its absence
         negative = _only([key for key in names if key not in POSITIVE])
         if negative:
-            findings.notes.append(f"`{names[negative]}` is taken as the class with no finding.")
+            issues.training_notes.append(f"`{names[negative]}` is taken as the class with no finding.")
     if len(names) > 1 and not negative:
         unmeasured = len(names) == 2 and not positive
-        findings.notes.append(
+        issues.training_notes.append(
             f"The classes {quoted(sorted(labels))} are treated alike, so heatmaps show evidence for any of "
             "them. Set `negative` to one that means no finding"
             + (", or `positive` to the one to measure." if unmeasured else ", if any does.")
         )
     order = sorted(names, key=lambda key: (key != negative, key == positive, key))
-    return Classes(
+    return Classification(
         names=tuple(names[key] for key in order),
         negative=names[negative] if negative else None,
         positive=names[positive] if positive else None,
     )
 
 
-def _given(setting: str, label: str | None, names: dict[str, str], findings: Findings) -> str | None:
+def _given(setting: str, label: str | None, names: dict[str, str], issues: Issues) -> str | None:
     if label is None or not names:
         return None
     if label_key(label) in names:
         return label_key(label)
-    findings.problems.append(
+    issues.problems.append(
         f"The config's `{setting}` is `{label}`, but the labels are {quoted(sorted(names.values()))}. "
         "Set it to one of them, in quotes."
     )

@@ -8,8 +8,8 @@ from functools import cached_property
 from pathlib import Path
 
 from bagflow.cohort.formats import DICOM, FEATURES, ITK, NIFTI, PICTURES, SLIDES, TIFF
-from bagflow.cohort.wording import listed
 from bagflow.errors import InputError
+from bagflow.utils.wording import listed
 
 _KNOWN = (*SLIDES, *(f".ome{end}" for end in TIFF), *PICTURES, *DICOM, *NIFTI, *ITK, *FEATURES)
 _EXTENSION = re.compile(rf"(?<=.)({'|'.join(map(re.escape, _KNOWN))})$", re.IGNORECASE)

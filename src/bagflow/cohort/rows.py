@@ -8,8 +8,8 @@ from pathlib import Path
 
 from bagflow.cohort.settings import Column
 from bagflow.cohort.table import Table, read_tables
-from bagflow.cohort.wording import listed, quoted
 from bagflow.errors import InputError
+from bagflow.utils.wording import listed, quoted
 
 HEADINGS: dict[Column, tuple[str, ...]] = {
     "path": ("path", "file_path", "slide_path", "file", "file_name"),
@@ -43,20 +43,22 @@ class Row:
 
 
 @dataclass
-class Findings:
+class Issues:
     """What reading has turned up so far."""
 
     problems: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    training_notes: list[str] = field(default_factory=list)
+    """Notes that mean nothing when the sheet is only predicted."""
 
     def problem(self, rows: Iterable[Row], text: str) -> None:
-        self.problems.append(_at(rows) + text)
+        self.problems.append(at_rows(rows) + text)
 
     def note(self, rows: Iterable[Row], text: str) -> None:
-        self.notes.append(_at(rows) + text)
+        self.notes.append(at_rows(rows) + text)
 
 
-def _at(rows: Iterable[Row]) -> str:
+def at_rows(rows: Iterable[Row]) -> str:
     numbers = sorted(row.number for row in rows)
     return f"Row{'s' if len(numbers) > 1 else ''} {listed(numbers)}: "
 
@@ -77,10 +79,10 @@ class _Header:
         return len({first for first, *_ in self.places.values()})
 
 
-def read_rows(path: Path, columns: Mapping[Column, str], findings: Findings) -> list[Row]:
+def read_rows(path: Path, columns: Mapping[Column, str], issues: Issues) -> list[Row]:
     """The rows under the header. Raises InputError if there is no telling which they are."""
     header = _find_header(path, columns)
-    _check_headings(header, columns, findings)
+    _check_headings(header, columns, issues)
     keys = [_key(cell) for cell in header.cells]
     rows = []
     for number, cells in header.table.rows[header.position + 1 :]:
@@ -90,7 +92,7 @@ def read_rows(path: Path, columns: Mapping[Column, str], findings: Findings) -> 
         if is_comment or repeats_header or not any(row.cells.values()):
             continue
         if header.table.worksheet is None and any(cells[len(keys) :]):
-            findings.problem(
+            issues.problem(
                 [row],
                 "there are more cells than headings. Put quotes round a value that holds the separator.",
             )
@@ -98,7 +100,7 @@ def read_rows(path: Path, columns: Mapping[Column, str], findings: Findings) -> 
             rows.append(row)
     if header.table.fault:
         raise InputError(header.table.fault)
-    if not rows and not findings.problems:
+    if not rows and not issues.problems:
         raise InputError(f"{path.name} has no rows under its header. Add one for each slide or volume.")
     return rows
 
@@ -149,29 +151,29 @@ def _places(cells: list[str], wanted: Mapping[Column, list[str]]) -> dict[Column
     }
 
 
-def _check_headings(header: _Header, columns: Mapping[Column, str], findings: Findings) -> None:
+def _check_headings(header: _Header, columns: Mapping[Column, str], issues: Issues) -> None:
     here = [Row(header.table.rows[header.position][0], {})]
     used = {at for places in header.places.values() for at in places}
     unused = [cell for at, cell in enumerate(header.cells) if cell and at not in used]
     for first, *others in header.places.values():
         if others:
-            findings.problem(here, f"several columns are headed `{header.cells[first]}`. Rename all but one.")
+            issues.problem(here, f"several columns are headed `{header.cells[first]}`. Rename all but one.")
     for name, heading in columns.items():
         if name not in header.places:
             nearest = get_close_matches(heading, header.cells, 1, 0)[0]
-            findings.problem(here, f"no column is headed `{heading}`, as `columns` says. Is it `{nearest}`?")
+            issues.problem(here, f"no column is headed `{heading}`, as `columns` says. Is it `{nearest}`?")
     if "patient_id" not in columns:
         for heading in unused:
             key = _key(heading)
             named = _NAMES_A_PATIENT.fullmatch(key) or get_close_matches(key, ["patientid"], 1, 0.88)
             if named and ("patient_id" not in header.places or _joins_cases(header, heading)):
-                findings.problem(
+                issues.problem(
                     here,
                     f"`{heading}` seems to name patients, who must not be split between folds. Set "
                     f"`columns: {{patient_id: {heading}}}` in the config or, if it does not, rename it.",
                 )
     if unused:
-        findings.notes.append(f"Columns that are not used: {quoted(unused)}.")
+        issues.notes.append(f"Columns that are not used: {quoted(unused)}.")
 
 
 def _joins_cases(header: _Header, heading: str) -> bool:

@@ -3,12 +3,13 @@
 from pathlib import Path
 from typing import Literal
 
-from bagflow.settings import Settings
+from bagflow.tasks.classification import Classification
+from bagflow.utils.settings import Settings
 
 Role = Literal["train", "val", "test"]
 
 
-class Scan(Settings):
+class ImageSource(Settings):
     """The columns of a row that shape its features. Paths are absolute."""
 
     path: Path
@@ -23,23 +24,15 @@ class Sample(Settings):
     sample_id: str
     patient_id: str
     bag_id: str
-    scan: Scan
+    scan: ImageSource
     label: str | None = None
     split: Role | None = None
     site: str | None = None
     annotation: Path | None = None
 
 
-class Classes(Settings):
-    """The labels in their one order: the negative class first, the positive last, the rest by name."""
-
-    names: tuple[str, ...]
-    negative: str | None = None
-    positive: str | None = None
-
-
 class Cohort(Settings):
     """Samples in order of id, so that the order of the sheet's rows decides nothing."""
 
     samples: tuple[Sample, ...]
-    classes: Classes
+    task: Classification

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from bagflow.settings import Settings
+from bagflow.utils.settings import Settings
 
 Column = Literal[
     "path", "label", "sample_id", "patient_id", "split", "site", "mpp", "annotation", "roi", "series"

@@ -3,8 +3,8 @@
 from collections import defaultdict
 
 from bagflow.cohort.sample import Cohort, Role, Sample
-from bagflow.cohort.wording import quoted
 from bagflow.errors import InputError
+from bagflow.utils.wording import quoted
 
 REMEDY = "or set `evaluation: {hold_out: patients}`."
 

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr, stdtrit
 
-from bagflow.cohort.sample import Classes
+from bagflow.evaluation.bootstrap import CONFIDENCE, HeldOut
 from bagflow.evaluation.metrics import Floats, Scored
-from bagflow.evaluation.resampling import CONFIDENCE, HeldOut
+from bagflow.tasks.classification import Classification
 
 COLUMNS = ["model", "reference", "metric", "difference", "ci_low", "ci_high", "p", "p_holm"]
 SIGNIFICANCE = 1 - CONFIDENCE
@@ -18,7 +18,11 @@ ROUNDING = 12
 
 
 def compare(
-    predictions: pd.DataFrame, reference: str, classes: Classes, patient_of: Mapping[str, str], seed: int
+    predictions: pd.DataFrame,
+    reference: str,
+    classes: Classification,
+    patient_of: Mapping[str, str],
+    seed: int,
 ) -> pd.DataFrame:
     """COLUMNS: each other model's AUROC less the reference's, as one family of two-sided tests."""
     models = {

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from bagflow.cohort.sample import Classes
+from bagflow.evaluation.bootstrap import classes_measured
 from bagflow.evaluation.metrics import Flags, Floats, calibration_bin, ranked, ratio
-from bagflow.evaluation.resampling import classes_measured
+from bagflow.tasks.classification import Classification
 
 
-def operating_points(predictions: pd.DataFrame, classes: Classes) -> pd.DataFrame:
+def operating_points(predictions: pd.DataFrame, classes: Classification) -> pd.DataFrame:
     """What calling a class at each threshold or above would give: the ROC and precision-recall curves."""
 
     def points(truth: Flags, scores: Floats) -> dict[str, Floats]:
@@ -29,7 +29,7 @@ def operating_points(predictions: pd.DataFrame, classes: Classes) -> pd.DataFram
     return _each_curve(points, predictions, classes)
 
 
-def calibration(predictions: pd.DataFrame, classes: Classes) -> pd.DataFrame:
+def calibration(predictions: pd.DataFrame, classes: Classification) -> pd.DataFrame:
     """In each bin of probability: its `bags`, their mean `probability`, and the share `observed`."""
 
     def bins(truth: Flags, scores: Floats) -> dict[str, ArrayLike]:
@@ -48,7 +48,7 @@ def at_prevalence(probability: Floats, prevalence: float) -> Floats:
     return ratio(probability * prevalence, probability * prevalence + (1 - probability) * (1 - prevalence))
 
 
-def confusion(predictions: pd.DataFrame, classes: Classes) -> pd.DataFrame:
+def confusion(predictions: pd.DataFrame, classes: Classification) -> pd.DataFrame:
     """`model, repeat, label, predicted, bags`, with every pair of classes."""
     keys = ["model", "repeat", "label", "predicted"]
     pairs = product(predictions["model"].unique(), predictions["repeat"].unique(), *[classes.names] * 2)
@@ -60,7 +60,9 @@ def confusion(predictions: pd.DataFrame, classes: Classes) -> pd.DataFrame:
 
 
 def _each_curve(
-    curve: Callable[[Flags, Floats], Mapping[str, ArrayLike]], predictions: pd.DataFrame, classes: Classes
+    curve: Callable[[Flags, Floats], Mapping[str, ArrayLike]],
+    predictions: pd.DataFrame,
+    classes: Classification,
 ) -> pd.DataFrame:
     parts = [
         pd.DataFrame(

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from shapely.geometry.base import BaseGeometry
 
 from bagflow.evaluation.metrics import auroc
-from bagflow.instances import Positions
+from bagflow.readers.base import Positions
 
 
 def inside(outline: BaseGeometry, corners: Positions, extent: float) -> NDArray[np.bool_]:

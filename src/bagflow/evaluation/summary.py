@@ -5,15 +5,15 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from bagflow.cohort.sample import Classes
+from bagflow.evaluation.bootstrap import CONFIDENCE, HeldOut
 from bagflow.evaluation.metrics import METRICS, Scored
-from bagflow.evaluation.resampling import CONFIDENCE, HeldOut
+from bagflow.tasks.classification import Classification
 
 COLUMNS = ["metric", "value", "ci_low", "ci_high"]
 
 
 def summarise(
-    predictions: pd.DataFrame, classes: Classes, patient_of: Mapping[str, str], seed: int
+    predictions: pd.DataFrame, classes: Classification, patient_of: Mapping[str, str], seed: int
 ) -> pd.DataFrame:
     """COLUMNS for one model: pooled over the folds of a repeat, then averaged over repeats.
 
@@ -36,7 +36,11 @@ def summarise(
 
 
 def summarise_by(
-    keys: list[str], predictions: pd.DataFrame, classes: Classes, patient_of: Mapping[str, str], seed: int
+    keys: list[str],
+    predictions: pd.DataFrame,
+    classes: Classification,
+    patient_of: Mapping[str, str],
+    seed: int,
 ) -> pd.DataFrame:
     """`summarise` within each group of `keys`, with its number of `bags`. A blank key is in no group."""
     parts = [

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from bagflow.files import digest, published
+from bagflow.utils.files import atomic_write, digest
 
 BLOCK_BYTES = 16_384
 BLOCKS = 64
@@ -43,7 +43,7 @@ class Fingerprints:
 
     def save(self) -> None:
         if self._changed:
-            with published(self._cache) as draft:
+            with atomic_write(self._cache) as draft:
                 draft.write_text(json.dumps(self._known))
 
 

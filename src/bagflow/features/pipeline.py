@@ -17,23 +17,23 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from bagflow.devices import staged
 from bagflow.errors import SampleError
-from bagflow.features.encoder import Encoder
-from bagflow.instances import Block, Positions, Source
-from bagflow.threads import ahead
+from bagflow.features.encoders.encoder import Encoder
+from bagflow.readers.base import Block, BlockReader, Positions
+from bagflow.utils.devices import pin
+from bagflow.utils.threads import prefetch
 
 GPU_LAUNCHERS = 2
 """One thread queues a batch while the other waits for the last."""
 
 Item = TypeVar("Item")
-Opener = Callable[[], AbstractContextManager[Source]]
+Opener = Callable[[], AbstractContextManager[BlockReader]]
 Encoded = tuple[Positions, NDArray[np.float16]]
 Decoded = tuple[Block, Tensor, Tensor]
 
 
 @dataclass(eq=False)
-class Passage:
+class SlideJob:
     """One scan on its way through. Its failure travels with it, and leaves the scans around it alone."""
 
     opener: Opener
@@ -58,7 +58,7 @@ class Passage:
 
 def encode_scans(
     openers: Iterable[Opener], encoder: Encoder, threads: int
-) -> Iterator[tuple[Passage, Iterator[Encoded]]]:
+) -> Iterator[tuple[SlideJob, Iterator[Encoded]]]:
     """For each scan in turn, its coordinates and features in batches, which may end in a SampleError."""
     with ExitStack() as stack:
         stack.callback(torch.set_num_threads, torch.get_num_threads())
@@ -67,9 +67,9 @@ def encode_scans(
         depth = 64 + 4 * threads  # enough to stay busy while a worker decodes the next block
         if encoder.device.type == "cuda":
             encoders, depth = _pool(stack, GPU_LAUNCHERS), 2 * GPU_LAUNCHERS
-        blocks = ahead(readers, _decodings(openers, readers, encoder.device), threads + 2)
-        for passage, futures in _by_scan(ahead(encoders, _encodings(blocks, encoder), depth)):
-            yield passage, _results(passage, futures)
+        blocks = prefetch(readers, _decodings(openers, readers, encoder.device), threads + 2)
+        for job, futures in _by_scan(prefetch(encoders, _encodings(blocks, encoder), depth)):
+            yield job, _results(job, futures)
 
 
 def _pool(stack: ExitStack, threads: int) -> Executor:
@@ -80,30 +80,30 @@ def _pool(stack: ExitStack, threads: int) -> Executor:
 
 def _decodings(
     openers: Iterable[Opener], pool: Executor, device: torch.device
-) -> Iterator[tuple[Passage, Callable[[], Decoded | None]]]:
-    def decode(passage: Passage, read: Callable[[], Block]) -> Decoded | None:
-        with passage.guarded():
-            if not passage.failure and len((block := read()).coords):
+) -> Iterator[tuple[SlideJob, Callable[[], Decoded | None]]]:
+    def decode(job: SlideJob, read: Callable[[], Block]) -> Decoded | None:
+        with job.guarded():
+            if not job.failure and len((block := read()).coords):
                 pixels, corners = torch.from_numpy(block.pixels), torch.tensor(block.corners)
-                return block, staged(pixels, device), staged(corners, device)
+                return block, pin(pixels, device), pin(corners, device)
         return None
 
-    for passage, reads in ahead(pool, ((p, p.open) for p in map(Passage, openers)), 1):
-        yield from ((passage, partial(decode, passage, read)) for read in reads.result())
-        yield passage, _nothing
+    for job, reads in prefetch(pool, ((p, p.open) for p in map(SlideJob, openers)), 1):
+        yield from ((job, partial(decode, job, read)) for read in reads.result())
+        yield job, _nothing
 
 
 def _encodings(
-    blocks: Iterable[tuple[Passage, Future[Decoded | None]]], encoder: Encoder
-) -> Iterator[tuple[Passage, Callable[[], Encoded | None]]]:
+    blocks: Iterable[tuple[SlideJob, Future[Decoded | None]]], encoder: Encoder
+) -> Iterator[tuple[SlideJob, Callable[[], Encoded | None]]]:
     def encode(coords: Positions, squares: Tensor) -> Encoded:
         return coords, encoder(squares)
 
-    for passage, futures in _by_scan(blocks):
-        with passage.resources:
+    for job, futures in _by_scan(blocks):
+        with job.resources:
             cuts = ((b.coords, encoder.cut(pixels, corners, b.side)) for b, pixels, corners in _done(futures))
-            yield from ((passage, partial(encode, *batch)) for batch in _batched(cuts, encoder.batch_size))
-        yield passage, _nothing
+            yield from ((job, partial(encode, *batch)) for batch in _batched(cuts, encoder.batch_size))
+        yield job, _nothing
 
 
 def _batched(cuts: Iterable[tuple[Positions, Tensor]], size: int) -> Iterator[tuple[Positions, Tensor]]:
@@ -127,14 +127,14 @@ def _batched(cuts: Iterable[tuple[Positions, Tensor]], size: int) -> Iterator[tu
             yield np.concatenate(coords), torch.cat(squares)
 
 
-def _results(passage: Passage, futures: Iterable[Future[Encoded | None]]) -> Iterator[Encoded]:
+def _results(job: SlideJob, futures: Iterable[Future[Encoded | None]]) -> Iterator[Encoded]:
     yield from _done(futures)
-    if passage.failure:
-        raise passage.failure
+    if job.failure:
+        raise job.failure
 
 
-def _by_scan(items: Iterable[tuple[Passage, Item]]) -> Iterator[tuple[Passage, Iterator[Item]]]:
-    return ((passage, (item for _, item in group)) for passage, group in groupby(items, itemgetter(0)))
+def _by_scan(items: Iterable[tuple[SlideJob, Item]]) -> Iterator[tuple[SlideJob, Iterator[Item]]]:
+    return ((job, (item for _, item in group)) for job, group in groupby(items, itemgetter(0)))
 
 
 def _done(futures: Iterable[Future[Item | None]]) -> Iterator[Item]:

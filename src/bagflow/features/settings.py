@@ -1,13 +1,13 @@
-"""The config's `encoder` and `imported` sections."""
+"""The config's `encoder` section."""
 
 import re
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field, PositiveInt
+from pydantic import AfterValidator
 
-from bagflow.features.presets import canonical
-from bagflow.settings import Settings
+from bagflow.features.encoders.presets import canonical
+from bagflow.utils.settings import Settings
 
 
 def _encoder_name(given: str) -> str:
@@ -27,12 +27,3 @@ class EncoderSettings(Settings):
     precision: Literal["auto", "float32", "half"] = "auto"
     """auto: float16 on a GPU, else float32, but bfloat16 for ResNet50 on a processor that has it.
     half: bfloat16 there for every encoder, which is up to three times as fast and a little less exact."""
-
-
-class Imported(Settings):
-    """What a feature file does not say of itself. What it does say is believed."""
-
-    encoder: str | None = Field(default=None, min_length=1)
-    """The encoder that made the features. CLAM's files do not name it."""
-    tile_px: PositiveInt | None = None
-    """A tile's side in level-0 pixels, for CLAM's files when their `patches` folder is not beside them."""

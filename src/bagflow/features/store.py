@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from zarr.codecs import Crc32cCodec
 
 from bagflow.errors import InputError
-from bagflow.instances import Positions
+from bagflow.readers.base import Positions
 
 FORMAT_VERSION = 1
 CHUNK_ROWS = 4096
@@ -37,12 +37,12 @@ def _damaged(path: Path, cause: object) -> DamagedStoreError:
 
 
 def write_arrays(
-    path: Path, batches: Iterable[tuple[Positions, NDArray[np.float16]]], most_rows: int, width: int
+    path: Path, batches: Iterable[tuple[Positions, NDArray[np.float16]]], max_rows: int, width: int
 ) -> int:
     """Write the batches a chunk at a time, and return the rows written. `seal` completes the store."""
-    chunk_rows = -(-most_rows // -(-most_rows // CHUNK_ROWS))  # equal chunks: the last is stored whole
+    chunk_rows = -(-max_rows // -(-max_rows // CHUNK_ROWS))  # equal chunks: the last is stored whole
     group = zarr.create_group(path)
-    features = _create(group, "features", (most_rows, width), chunk_rows, np.float16, np.nan)
+    features = _create(group, "features", (max_rows, width), chunk_rows, np.float16, np.nan)
     coords, written = [], 0
     waiting: list[NDArray[np.float16]] = []
     rows = 0

@@ -9,8 +9,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from bagflow.files import digest
 from bagflow.mil import models
+from bagflow.utils.files import digest
 
 if TYPE_CHECKING:
     from bagflow.mil.neural import NeuralClassifier

@@ -9,9 +9,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from bagflow.files import published
+from bagflow.utils.files import atomic_write
 
-LEAST_SECONDS_APART = 10
+MIN_SECONDS_APART = 10
 """Quicker epochs are cheaper to repeat than to save."""
 
 
@@ -36,7 +36,7 @@ class Checkpoint:
                 torch.cuda.set_rng_state(state["cuda"], self.device)
 
     def save(self) -> None:
-        if not self.path or monotonic() - self._saved_at < LEAST_SECONDS_APART:
+        if not self.path or monotonic() - self._saved_at < MIN_SECONDS_APART:
             return
         state = {
             "losses": torch.from_numpy(np.stack(self.losses)),
@@ -47,6 +47,6 @@ class Checkpoint:
         }
         if self.device.type == "cuda":
             state["cuda"] = torch.cuda.get_rng_state(self.device)
-        with published(self.path) as draft, draft.open("wb") as file:
+        with atomic_write(self.path) as draft, draft.open("wb") as file:
             torch.save(state, file)
         self._saved_at = monotonic()

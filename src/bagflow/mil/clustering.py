@@ -11,10 +11,10 @@ from scipy.cluster.hierarchy import fcluster, ward
 from scipy.spatial.distance import squareform
 from torch import Tensor
 
-from bagflow.devices import sent
 from bagflow.mil.landmarks import LANDMARKS, Landmarks, landmarks_of, lloyd
 from bagflow.mil.network import rows_at
 from bagflow.mil.spectral import spectral
+from bagflow.utils.devices import to_device
 
 KMEANS_ROUNDS = 10
 SHIFT_ROUNDS = 15
@@ -93,7 +93,7 @@ def hierarchical(marks: Landmarks, mask: Tensor, clusters: int) -> Tensor:
             tree = ward(squareform(among[bag, :count, :count], checks=False))
             labels[bag, :count] = torch.from_numpy(fcluster(tree, clusters, "maxclust") - 1)
     nearest = marks.distances.masked_fill_(~marks.used[:, None], torch.inf).argmin(2)
-    return sent(labels, mask.device).gather(1, nearest)
+    return to_device(labels, mask.device).gather(1, nearest)
 
 
 METHODS: dict[str, Callable[[Landmarks, Tensor, int], Tensor]] = {

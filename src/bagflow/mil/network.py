@@ -56,10 +56,10 @@ class Network(nn.Module):
         logits = instance_logits.float()
         if self.sigmoids:
             return logits.amax(-1)
-        top, finding = self.findings(logits).max(-1, keepdim=True)
+        top, finding = self.mask_negative(logits).max(-1, keepdim=True)
         return top.squeeze(-1) - logits.scatter(-1, finding, -torch.inf).logsumexp(-1)
 
-    def findings(self, logits: Tensor) -> Tensor:
+    def mask_negative(self, logits: Tensor) -> Tensor:
         """(..., C), with the negative class ruled out."""
         if self.negative is None:
             return logits

@@ -12,12 +12,12 @@ from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 
-from bagflow.devices import choose_device
+from bagflow.mil.data import BagLoader, Scaler
 from bagflow.mil.estimator import BagClassifier, Bags, Split
-from bagflow.mil.feeding import Feeder, Scaler
 from bagflow.mil.network import Network
 from bagflow.mil.stacking import can_stack
-from bagflow.mil.trainer import Ensemble, Epoch, Recipe, Trainer
+from bagflow.mil.trainer import Epoch, StackedModel, TrainConfig, Trainer
+from bagflow.utils.devices import choose_device
 
 
 @dataclass(frozen=True)
@@ -35,8 +35,8 @@ class Explanation:
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class NeuralClassifier(Recipe, BagClassifier):
-    """A model is a subclass that provides `build`. Its fields, and Recipe's, are its settings."""
+class NeuralClassifier(TrainConfig, BagClassifier):
+    """A model is a subclass that provides `build`. Its fields, and TrainConfig's, are its settings."""
 
     widths: tuple[int, ...] = (512,)
     """The dense layers that every instance passes through."""
@@ -86,8 +86,8 @@ class NeuralClassifier(Recipe, BagClassifier):
 
         device = choose_device(self.device)
         budget = torch.cuda.mem_get_info(device)[0] / 2 if device.type == "cuda" else self.cache_gb * 2**30
-        feeder = Feeder(bags, device, budget)
-        feeder.measure(known)
+        loader = BagLoader(bags, device, budget)
+        loader.measure(known)
         features = np.shape(bags[known[0]])[1]
         network = self._initial_network(features, classes)
         at_once = self.splits_at_once if can_stack(network) else 1
@@ -96,19 +96,19 @@ class NeuralClassifier(Recipe, BagClassifier):
             numbers = range(start, min(start + at_once, len(splits)))
             with torch.random.fork_rng([device] if device.type == "cuda" else []):
                 torch.manual_seed(self.seed)
-                trainer = Trainer(self, network, feeder, labels, [splits[number] for number in numbers])
+                trainer = Trainer(self, network, loader, labels, [splits[number] for number in numbers])
                 for trained in trainer.fit(numbers, after_epoch, checkpoints and checkpoints / f"{start}.pt"):
                     state = trained.weights | vars(trained.scaler) | {"epoch": torch.tensor(trained.epoch)}
                     fitted.append(clone(self).restore(state, classes))
         return fitted
 
     def predict_proba(self, bags: Bags) -> NDArray[np.float64]:
-        feeder = self._feeder(bags)
-        return self.model_.probabilities(feeder, [np.arange(len(bags))], self.batch_size)[0]
+        loader = self._loader(bags)
+        return self.model_.probabilities(loader, [np.arange(len(bags))], self.batch_size)[0]
 
     def explain(self, bags: Bags) -> Iterator[Explanation]:
-        feeder, network = self._feeder(bags), self.model_.network
-        for _, output in self.model_.outputs(feeder, [np.arange(len(bags))], batch_size=1):
+        loader, network = self._loader(bags), self.model_.network
+        for _, output in self.model_.outputs(loader, [np.arange(len(bags))], batch_size=1):
             cluster = torch.zeros_like(output.attention) if output.cluster is None else output.cluster
             values = (
                 output.logits.double().softmax(-1),
@@ -133,7 +133,7 @@ class NeuralClassifier(Recipe, BagClassifier):
         self.classes_, self.epoch_ = np.asarray(classes), int(weights.pop("epoch"))
         network = self._initial_network(scaler.mean.shape[1], self.classes_)
         network.load_state_dict(weights)
-        self.model_ = Ensemble(network.to(device), scaler)
+        self.model_ = StackedModel(network.to(device), scaler)
         return self
 
     def _initial_network(self, features: int, classes: NDArray[Any]) -> Network:
@@ -148,9 +148,9 @@ class NeuralClassifier(Recipe, BagClassifier):
                         nn.init.zeros_(layer.bias)
         return network
 
-    def _feeder(self, bags: Bags) -> Feeder:
+    def _loader(self, bags: Bags) -> BagLoader:
         check_is_fitted(self)
-        return Feeder(bags, self.model_.scaler.mean.device)
+        return BagLoader(bags, self.model_.scaler.mean.device)
 
     def _inner_split(self, y: NDArray[Any], groups: ArrayLike | None) -> Split:
         from sklearn.model_selection import StratifiedGroupKFold  # which the workflow never needs

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from bagflow.mil.catalogue import MODELS
-from bagflow.settings import Settings
+from bagflow.utils.settings import Settings
 
 if TYPE_CHECKING:
     ModelName = str

@@ -10,19 +10,19 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from bagflow.devices import has_bfloat16, sent
 from bagflow.mil.checkpoint import Checkpoint
+from bagflow.mil.data import NO_BAG, BagLoader, Batch, Scaler
 from bagflow.mil.descent import Descent
 from bagflow.mil.estimator import Indices, Split
-from bagflow.mil.feeding import NO_BAG, Batch, Feeder, Scaler
 from bagflow.mil.network import Network, Output
 from bagflow.mil.stacking import stacked, weights_of
+from bagflow.utils.devices import has_bfloat16, to_device
 
 Floats = NDArray[np.float64]
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class Recipe:
+class TrainConfig:
     """How to train. The defaults suit slides."""
 
     epochs: int = 40
@@ -60,7 +60,7 @@ class Epoch:
 
 
 @dataclass(frozen=True)
-class Ensemble:
+class StackedModel:
     """A stack of S networks, each with its scaler."""
 
     network: Network
@@ -70,17 +70,17 @@ class Ensemble:
         return self.network.run(batch.instances, batch.mask, self.scaler)
 
     def outputs(
-        self, feeder: Feeder, splits: Sequence[Indices], batch_size: int
+        self, loader: BagLoader, splits: Sequence[Indices], batch_size: int
     ) -> Iterator[tuple[Batch, Output]]:
         self.network.eval()
-        for batch in feeder.batches(feeder.steps(splits, batch_size)):
+        for batch in loader.batches(loader.steps(splits, batch_size)):
             with torch.no_grad():
                 output = self(batch)
             yield batch, output
 
-    def probabilities(self, feeder: Feeder, splits: Sequence[Indices], batch_size: int) -> list[Floats]:
+    def probabilities(self, loader: BagLoader, splits: Sequence[Indices], batch_size: int) -> list[Floats]:
         rows, logits = [], []
-        for batch, output in self.outputs(feeder, splits, batch_size):
+        for batch, output in self.outputs(loader, splits, batch_size):
             rows.append(batch.rows)
             logits.append(output.logits.view(*batch.rows.shape, -1))
         found = torch.cat(logits, dim=1).double().softmax(-1).cpu().numpy()
@@ -97,12 +97,17 @@ class Trained:
 
 class Trainer:
     def __init__(
-        self, recipe: Recipe, network: Network, feeder: Feeder, labels: Indices, splits: Sequence[Split]
+        self,
+        recipe: TrainConfig,
+        network: Network,
+        loader: BagLoader,
+        labels: Indices,
+        splits: Sequence[Split],
     ) -> None:
-        self.recipe, self.feeder, self.labels = recipe, feeder, labels
+        self.recipe, self.loader, self.labels = recipe, loader, labels
         self.train = [split.train for split in splits]
         self.val = [split.val for split in splits]
-        self.model = Ensemble(stacked(network, len(splits)).to(feeder.device), feeder.scaler(self.train))
+        self.model = StackedModel(stacked(network, len(splits)).to(loader.device), loader.scaler(self.train))
         self.descent = Descent(self.model.network, recipe.optimiser, recipe.momentum, recipe.weight_decay)
         self.rng = np.random.default_rng(recipe.seed)
 
@@ -142,12 +147,12 @@ class Trainer:
         recipe = self.recipe
         rate = recipe.learning_rate * float(1 + np.cos(np.pi * (epoch - 1) / recipe.epochs)) / 2
         self.model.network.train()
-        mixed = recipe.mixed_precision and has_bfloat16(self.feeder.device)
-        steps = self.feeder.steps(self.train, recipe.batch_size, self.rng)
+        mixed = recipe.mixed_precision and has_bfloat16(self.loader.device)
+        steps = self.loader.steps(self.train, recipe.batch_size, self.rng)
         shares = self._class_shares(self.train)
-        total = torch.zeros(len(self.train), device=self.feeder.device)
-        for batch in self.feeder.batches(steps, recipe.max_instances):
-            with torch.autocast(self.feeder.device.type, torch.bfloat16, enabled=mixed):
+        total = torch.zeros(len(self.train), device=self.loader.device)
+        for batch in self.loader.batches(steps, recipe.max_instances):
+            with torch.autocast(self.loader.device.type, torch.bfloat16, enabled=mixed):
                 output = self.model(batch)
             loss = self._loss(batch, output, shares)
             self.descent.step(loss.sum() * len(steps), rate)
@@ -156,13 +161,13 @@ class Trainer:
 
     def _validate(self) -> Floats:
         shares = self._class_shares(self.val)
-        total = torch.zeros(len(self.val), device=self.feeder.device)
-        for batch, output in self.model.outputs(self.feeder, self.val, self.recipe.batch_size):
+        total = torch.zeros(len(self.val), device=self.loader.device)
+        for batch, output in self.model.outputs(self.loader, self.val, self.recipe.batch_size):
             total += self._loss(batch, output, shares)
         return np.where([len(rows) for rows in self.val], total.double().cpu().numpy(), np.nan)
 
     def _predict(self, splits: Sequence[Indices]) -> list[Floats]:
-        return self.model.probabilities(self.feeder, splits, self.recipe.batch_size)
+        return self.model.probabilities(self.loader, splits, self.recipe.batch_size)
 
     def _class_shares(self, splits: Sequence[Indices]) -> NDArray[np.float32]:
         """(S, C): what one bag of a class counts for in its split's loss. A split's bags add up to 1."""
@@ -179,6 +184,10 @@ class Trainer:
         """(S,)"""
         real = batch.rows != NO_BAG
         labels = np.where(real, self.labels[batch.rows], 0)
-        weights = sent(torch.from_numpy(np.take_along_axis(shares, labels, 1) * real), self.feeder.device)
-        losses = self.model.network.loss(output, sent(torch.from_numpy(labels.ravel()), self.feeder.device))
+        weights = to_device(
+            torch.from_numpy(np.take_along_axis(shares, labels, 1) * real), self.loader.device
+        )
+        losses = self.model.network.loss(
+            output, to_device(torch.from_numpy(labels.ravel()), self.loader.device)
+        )
         return (losses.view(weights.shape) * weights).sum(1)

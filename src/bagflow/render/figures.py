@@ -8,10 +8,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from bagflow.cohort.sample import Classes
 from bagflow.evaluation import curves
-from bagflow.evaluation.resampling import classes_measured
+from bagflow.evaluation.bootstrap import classes_measured
 from bagflow.render.style import model_title, panels, styled
+from bagflow.tasks.classification import Classification
 
 SIDE_INCHES = 3.7
 FAINT = 0.25
@@ -19,7 +19,7 @@ GUIDE: dict[str, Any] = {"color": "0.75", "ls": "--", "lw": 1}
 
 
 @styled
-def roc_figure(predictions: pd.DataFrame, classes: Classes) -> Figure:
+def roc_figure(predictions: pd.DataFrame, classes: Classification) -> Figure:
     figure, own = _class_panels(classes, "1 – specificity", "Sensitivity")
     points = curves.operating_points(predictions, classes)
     for axes in own.values():
@@ -29,7 +29,7 @@ def roc_figure(predictions: pd.DataFrame, classes: Classes) -> Figure:
 
 
 @styled
-def precision_recall_figure(predictions: pd.DataFrame, classes: Classes) -> Figure:
+def precision_recall_figure(predictions: pd.DataFrame, classes: Classification) -> Figure:
     figure, own = _class_panels(classes, "Recall (sensitivity)", "Precision")
     points = curves.operating_points(predictions, classes)
     for name, axes in own.items():
@@ -41,7 +41,7 @@ def precision_recall_figure(predictions: pd.DataFrame, classes: Classes) -> Figu
 
 
 @styled
-def calibration_figure(predictions: pd.DataFrame, classes: Classes) -> Figure:
+def calibration_figure(predictions: pd.DataFrame, classes: Classification) -> Figure:
     """Of one model, since a few noisy points for each of several cannot be read."""
     model = model_title(predictions["model"].iloc[0])
     figure, own = _class_panels(classes, f"Probability given by {model}", "Share that has the label")
@@ -61,7 +61,7 @@ def calibration_figure(predictions: pd.DataFrame, classes: Classes) -> Figure:
     return figure
 
 
-def _class_panels(classes: Classes, x_title: str, y_title: str) -> tuple[Figure, dict[str, Axes]]:
+def _class_panels(classes: Classification, x_title: str, y_title: str) -> tuple[Figure, dict[str, Axes]]:
     names = classes_measured(classes)
     figure, found = panels(len(names), SIDE_INCHES, SIDE_INCHES)
     for name, axes in zip(names, found, strict=True):
@@ -70,7 +70,7 @@ def _class_panels(classes: Classes, x_title: str, y_title: str) -> tuple[Figure,
     return figure, dict(zip(names, found, strict=True))
 
 
-def _other(name: str, classes: Classes) -> str:
+def _other(name: str, classes: Classification) -> str:
     return classes.names[1 - classes.names.index(name)]
 
 

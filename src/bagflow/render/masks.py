@@ -3,9 +3,9 @@
 import numpy as np
 from PIL import Image, ImageFilter
 
-from bagflow.instances import ARTEFACT, TISSUE, Layout
+from bagflow.readers.base import ARTEFACT, TISSUE, TileSet
 from bagflow.render.pages import embedded
-from bagflow.settings import Settings
+from bagflow.utils.settings import Settings
 
 CARD_PX = 360
 OUTLINES = {ARTEFACT: (230, 0, 0), TISSUE: (0, 150, 40)}
@@ -29,19 +29,19 @@ class MaskCards(Settings):
     worst_first: tuple[MaskCard, ...]
 
 
-def mask_card(sample_id: str, layout: Layout) -> MaskCard:
-    picture = Image.fromarray(layout.overview)
+def mask_card(sample_id: str, tile_set: TileSet) -> MaskCard:
+    picture = Image.fromarray(tile_set.overview)
     picture.thumbnail((CARD_PX, CARD_PX))
-    mask = np.asarray(Image.fromarray(layout.mask).resize(picture.size, Image.Resampling.NEAREST))
+    mask = np.asarray(Image.fromarray(tile_set.mask).resize(picture.size, Image.Resampling.NEAREST))
     for kind, colour in OUTLINES.items():
         area = Image.fromarray((mask == kind) * np.uint8(255))
         picture.paste(colour, mask=area.filter(ImageFilter.FIND_EDGES))
-    tissue, artefact = ((layout.mask == kind).sum() for kind in (TISSUE, ARTEFACT))
+    tissue, artefact = ((tile_set.mask == kind).sum() for kind in (TISSUE, ARTEFACT))
     return MaskCard(
         sample_id=sample_id,
         picture=embedded(picture, CARD_PX),
-        instances=len(layout.coords),
-        concerns=layout.concerns,
+        instances=len(tile_set.coords),
+        concerns=tile_set.concerns,
         artefact_share=float(artefact / max(tissue + artefact, 1)),
-        icc_profile=layout.facts.get("icc_profile", False),
+        icc_profile=tile_set.facts.get("icc_profile", False),
     )

@@ -5,12 +5,12 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from bagflow.cohort.sample import Classes
 from bagflow.render.style import model_title, panels, styled
+from bagflow.tasks.classification import Classification
 
 
 @styled
-def confusion_figure(confusion: pd.DataFrame, classes: Classes) -> Figure:
+def confusion_figure(confusion: pd.DataFrame, classes: Classification) -> Figure:
     """Of the first repeat, so that each bag counts once. Shaded by the share of its row."""
     size, models = len(classes.names), confusion[confusion["repeat"] == 0].groupby("model", sort=False)
     side_inches = 1.1 + 0.4 * size + 0.05 * max(map(len, classes.names))

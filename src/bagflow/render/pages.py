@@ -10,10 +10,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 from PIL import Image
 
-from bagflow.cohort.wording import listed
-from bagflow.files import published
 from bagflow.render.style import METRIC_TITLES, model_title, styled
-from bagflow.spreadsheets import write_csv
+from bagflow.utils.files import atomic_write
+from bagflow.utils.spreadsheets import write_csv
+from bagflow.utils.wording import listed
 
 TEMPLATES = Environment(
     loader=PackageLoader("bagflow.render"),
@@ -36,12 +36,12 @@ class Exhibit:
 
 
 def write_page(template: str, path: Path, **values: object) -> None:
-    with published(path) as draft:
+    with atomic_write(path) as draft:
         draft.write_text(TEMPLATES.get_template(template).render(values), encoding="utf-8")
 
 
-def embedded(picture: Image.Image, most_px: int) -> str:
-    picture.thumbnail((most_px, most_px))
+def embedded(picture: Image.Image, max_px: int) -> str:
+    picture.thumbnail((max_px, max_px))
     jpeg = BytesIO()
     picture.save(jpeg, "jpeg", quality=80)
     return f"data:image/jpeg;base64,{b64encode(jpeg.getvalue()).decode()}"
@@ -53,7 +53,7 @@ def embedded_figure(figure: Figure) -> str:
 
 def exhibit(figure: Figure, table: pd.DataFrame, folder: Path, stem: str) -> Exhibit:
     svg = _svg(figure)
-    with published(folder / f"{stem}.svg") as draft:
+    with atomic_write(folder / f"{stem}.svg") as draft:
         draft.write_bytes(svg)
     write_csv(table, folder / f"{stem}.csv")
     return Exhibit(_embedded_svg(svg), stem)

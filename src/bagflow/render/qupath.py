@@ -10,18 +10,18 @@ import pandas as pd
 import shapely
 from numpy.typing import NDArray
 
-from bagflow.instances import Layout
+from bagflow.readers.base import TileSet
 
 MEASUREMENTS = ("probability", "attention", "cluster", "representative")
-MOST_ANNOTATIONS = 5
+MAX_ANNOTATIONS = 5
 """QuPath copes with a million detections, but slows down with many annotations."""
 REPRESENTATIVE = {"name": "Representative", "color": [0, 150, 255]}
 
 
-def write_qupath(layout: Layout, instances: pd.DataFrame, path: Path) -> None:
+def write_qupath(tile_set: TileSet, instances: pd.DataFrame, path: Path) -> None:
     """QuPath counts pixels from the corner of the scanned area, and the store from that of the canvas."""
-    corners = instances[["x", "y"]].to_numpy() - layout.facts["bounds"][:2]
-    boxes = np.hstack([corners, corners + round(layout.extent)])
+    corners = instances[["x", "y"]].to_numpy() - tile_set.facts["bounds"][:2]
+    boxes = np.hstack([corners, corners + round(tile_set.extent)])
     features = [*_annotations(boxes, instances), *_detections(boxes, instances)]
     collection = {"type": "FeatureCollection", "features": features}
     path.write_text(json.dumps(collection, separators=(",", ":"), allow_nan=False))
@@ -46,7 +46,7 @@ def _annotations(boxes: NDArray[np.int64], instances: pd.DataFrame) -> Iterator[
     region, tile = shapely.STRtree(shapely.centroid(tiles)).query(regions, "contains")
     scores = instances["probability"].to_numpy()[chosen]
     ranked = pd.Series(scores[tile]).groupby(region).max().sort_values(ascending=False, kind="stable").index
-    alone = len(ranked) if len(ranked) <= MOST_ANNOTATIONS else MOST_ANNOTATIONS - 1
+    alone = len(ranked) if len(ranked) <= MAX_ANNOTATIONS else MAX_ANNOTATIONS - 1
     areas = {f"Representatives {rank + 1}": regions[number] for rank, number in enumerate(ranked[:alone])}
     if alone < len(ranked):
         areas["Other representatives"] = shapely.multipolygons(regions[ranked[alone:]])

@@ -18,8 +18,8 @@ from numpy.typing import NDArray
 from PIL import Image
 from shapely.geometry.base import BaseGeometry
 
-from bagflow.features.imported import MICRONS
-from bagflow.instances import Layout, Pixels
+from bagflow.readers.base import Pixels, TileSet
+from bagflow.readers.feature_files.modality import MICRONS
 
 TOP_TILES = 6
 WIDTH_PX, MARGIN_PX, GAP_PX, TILE_PX = 1676, 20, 20, 256
@@ -31,21 +31,21 @@ PROBABILITY = ScalarMappable(Normalize(0, 1), "YlOrRd")
 class View:
     """The part of the overview that holds the tiles, at the size that it is shown."""
 
-    def __init__(self, layout: Layout) -> None:
-        low, high = layout.coords.min(0), layout.coords.max(0) + layout.extent
+    def __init__(self, tile_set: TileSet) -> None:
+        low, high = tile_set.coords.min(0), tile_set.coords.max(0) + tile_set.extent
         margin, whole = (
             0.04 * (high - low).max(),
-            np.multiply(layout.overview.shape[1::-1], layout.downsample),
+            np.multiply(tile_set.overview.shape[1::-1], tile_set.downsample),
         )
         self.low, self.high = (low - margin).clip(0), np.minimum(high + margin, whole)
         self.scale = PANEL_WIDTH_PX / (self.high - self.low).max()
         """Panel pixels to a level-0 pixel."""
         self.size = np.rint((self.high - self.low) * self.scale).astype(int).clip(1)
         box = np.minimum(
-            np.hstack([self.low, self.high]) / layout.downsample, layout.overview.shape[1::-1] * 2
+            np.hstack([self.low, self.high]) / tile_set.downsample, tile_set.overview.shape[1::-1] * 2
         )
-        self.tissue = Image.fromarray(layout.overview).resize(self.size.tolist(), box=tuple(box))
-        self.extent = layout.extent
+        self.tissue = Image.fromarray(tile_set.overview).resize(self.size.tolist(), box=tuple(box))
+        self.extent = tile_set.extent
 
     def painted(self, corners: NDArray[np.int64], values: NDArray[np.float64]) -> NDArray[np.float64]:
         """Each tile's own rectangle filled with its value, the highest on top. NaN where there is no tile."""
@@ -61,7 +61,7 @@ class View:
 
 
 def draw_slide(
-    layout: Layout,
+    tile_set: TileSet,
     instances: pd.DataFrame,
     top_tiles: Sequence[Pixels],
     outline: BaseGeometry | None,
@@ -70,7 +70,7 @@ def draw_slide(
     finding: str,
 ) -> Figure:
     """`top_tiles` are the pixels of the instances with the highest `probability`, in that order, if any."""
-    view, corners = View(layout), instances[["x", "y"]].to_numpy()
+    view, corners = View(tile_set), instances[["x", "y"]].to_numpy()
     panel_px = max(int(view.size[1]), 200)
     page = _Page(height_px=panel_px + (TILE_PX + 270 if top_tiles else 200))
     page.text(MARGIN_PX, 34, shorten(title, 110), size=17, weight="bold")
@@ -92,14 +92,14 @@ def draw_slide(
         handles.append(
             Patch(color=LIGHT_BLUE, label="Representative: the tiles that the prediction rests on")
         )
-    _show(left, picture, view, layout, outline)
+    _show(left, picture, view, tile_set, outline)
 
     page.text(right_px, 100, f"Tile probability of {shorten(finding, 60)}", size=13)
     probability = view.painted(corners, instances["probability"].to_numpy())
     # Grey tissue, so that no stain can be mistaken for a score.
     grey = np.asarray(view.tissue.convert("L"))[:, :, None]
     colours = PROBABILITY.to_rgba(np.nan_to_num(probability))[:, :, :3]
-    _show(right, _blended(grey, colours, 0.62 * np.isfinite(probability)), view, layout, outline)
+    _show(right, _blended(grey, colours, 0.62 * np.isfinite(probability)), view, tile_set, outline)
     page.figure.colorbar(
         PROBABILITY, page.axes(right_px + 200, below_px + 14, 400, 14), orientation="horizontal"
     )
@@ -110,12 +110,12 @@ def draw_slide(
     legend.set_axis_off()
     legend.legend(handles=handles, loc="center left", ncols=2, frameon=False, fontsize=11, borderaxespad=0)
 
-    side = f", {layout.extent * layout.mpp:.0f} µm wide" if layout.mpp else ""
+    side = f", {tile_set.extent * tile_set.mpp:.0f} µm wide" if tile_set.mpp else ""
     if not top_tiles:
         page.text(
             MARGIN_PX,
             below_px + 70,
-            " ".join(["No tiles are shown, since the slide is not at hand.", *layout.concerns]),
+            " ".join(["No tiles are shown, since the slide is not at hand.", *tile_set.concerns]),
         )
         return page.figure
     page.text(MARGIN_PX, below_px + 90, f"The tiles of highest probability{side}", size=13)
@@ -128,7 +128,7 @@ def draw_slide(
         page.text(
             x_px, below_px + TILE_PX + 124, f"{rank + 1}.  p = {row.probability:.2f}   at {row.x}, {row.y}"
         )
-        centre = (row.x + layout.extent / 2, row.y + layout.extent / 2)
+        centre = (row.x + tile_set.extent / 2, row.y + tile_set.extent / 2)
         right.text(*centre, str(rank + 1), ha="center", va="center", size=9, bbox=_BADGE)
     return page.figure
 
@@ -157,7 +157,7 @@ def _blended(below: Pixels, colour: NDArray[np.float64], opacity: NDArray[np.flo
     return np.asarray(below + opacity[:, :, None] * (255 * colour - below), np.uint8)
 
 
-def _show(axes: Axes, picture: Pixels, view: View, layout: Layout, outline: BaseGeometry | None) -> None:
+def _show(axes: Axes, picture: Pixels, view: View, tile_set: TileSet, outline: BaseGeometry | None) -> None:
     """The axes are in level-0 pixels."""
     (left, top), (right, bottom) = view.low, view.high
     axes.imshow(picture, extent=(left, right, bottom, top), interpolation="nearest")
@@ -165,7 +165,7 @@ def _show(axes: Axes, picture: Pixels, view: View, layout: Layout, outline: Base
     if outline is not None:
         rings = shapely.get_rings(shapely.get_parts(outline))
         axes.add_collection(LineCollection([r.coords for r in rings], color=DARK_BLUE, lw=2), autolim=False)
-    if mpp := 1 if layout.unit == MICRONS else layout.mpp:
+    if mpp := 1 if tile_set.unit == MICRONS else tile_set.mpp:
         quarter_um = PANEL_WIDTH_PX / view.scale * mpp / 4
         length_um = max(
             n * 10**power for power in range(7) for n in (1, 2, 5) if n * 10**power <= max(quarter_um, 1)

@@ -16,26 +16,26 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch, Rectangle
 
-from bagflow.cohort.sample import Scan
-from bagflow.ct.read import open_volume
-from bagflow.ct.settings import CT
-from bagflow.ct.source import side_in_voxels, windowed, windows_of
-from bagflow.ct.volume import Axial, Plane
-from bagflow.files import published
-from bagflow.instances import Layout, Pixels
+from bagflow.cohort.sample import ImageSource
+from bagflow.readers.base import Pixels, TileSet
+from bagflow.readers.ct.read import open_volume
+from bagflow.readers.ct.settings import CT
+from bagflow.readers.ct.source import side_in_voxels, windowed, windows_of
+from bagflow.readers.ct.volume import Axial, Plane
 from bagflow.render.volume_overlay import paint, write_overlay
+from bagflow.utils.files import atomic_write
 
 LIGHT_BLUE = "#7fd4ff"
 SCORES = ScalarMappable(Normalize(0, 1), "inferno")
-MOST_SHOWN = 12
+MAX_SHOWN = 12
 STRETCH_MM = 10
 SCALE_BAR_SHARE = 0.3
 SCORE = "Instance score"
 
 
 def draw_volume(
-    scan: Scan,
-    layout: Layout,
+    scan: ImageSource,
+    tile_set: TileSet,
     ct_settings: CT,
     instances: pd.DataFrame,
     title: str,
@@ -63,7 +63,7 @@ def draw_volume(
     summary = view.montage(figure)
     view.along_the_body(figure)
     _legend(figure, summary, bool(table["chosen"].any()))
-    with published(picture) as draft:
+    with atomic_write(picture) as draft:
         figure.savefig(draft, pil_kwargs={"quality": 90, "subsampling": 0})
 
 
@@ -80,8 +80,8 @@ class _View:
         chosen = self.table[self.table["chosen"]]
         best = (chosen if len(chosen) else self.table).groupby("slice")["score"].max()
         # Neighbouring thin slices look alike, so a long scan shows only the best of each stretch.
-        stretch = max(min(int(STRETCH_MM / self.axial.spacing_mm[2]), len(best) // MOST_SHOWN), 1)
-        shown = best[best.groupby(best.index // stretch).idxmax()].nlargest(MOST_SHOWN).sort_index()
+        stretch = max(min(int(STRETCH_MM / self.axial.spacing_mm[2]), len(best) // MAX_SHOWN), 1)
+        shown = best[best.groupby(best.index // stretch).idxmax()].nlargest(MAX_SHOWN).sort_index()
         n_columns = int(np.ceil(np.sqrt(len(shown))))
         n_rows = -(-len(shown) // n_columns)
         grid = figure.add_gridspec(

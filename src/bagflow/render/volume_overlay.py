@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from bagflow.ct.volume import Axial, Plane, Volume, nifti
-from bagflow.files import published
-from bagflow.instances import Pixels, Positions
+from bagflow.readers.base import Pixels, Positions
+from bagflow.readers.ct.volume import Axial, Plane, Volume, nifti
+from bagflow.utils.files import atomic_write
 
 LEVELS = 255
 GEOMETRY = (
@@ -37,5 +37,5 @@ def write_overlay(voxels: Pixels, volume: Volume, path: Path) -> None:
             header[name] = volume.nifti_header[name]
     header.set_slope_inter(1 / LEVELS, 0)
     header["cal_max"] = 1
-    with published(path) as draft:
+    with atomic_write(path) as draft:
         image.to_filename(draft)

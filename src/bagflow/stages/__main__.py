@@ -10,8 +10,8 @@ from typing import Annotated, get_type_hints
 import typer
 
 from bagflow.errors import InputError
-from bagflow.gpus import leased, visible_gpus
-from bagflow.threads import granted
+from bagflow.utils.gpu_lock import leased, visible_gpus
+from bagflow.utils.threads import granted
 
 
 def main(

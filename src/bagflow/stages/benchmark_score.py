@@ -2,13 +2,13 @@
 
 import json
 
-from bagflow.files import published
-from bagflow.stages.benchmark_plan import Score
+from bagflow.tables.plan import Score
 from bagflow.tables.runs import records
 from bagflow.tables.table import BagTable
+from bagflow.utils.files import atomic_write
 
 
 def run(request: Score, threads: int) -> None:
     found = list(records(request.name, BagTable.load(request.table), request.settings, request.store))
-    with published(request.target) as draft:
+    with atomic_write(request.target) as draft:
         draft.write_text(json.dumps(found))

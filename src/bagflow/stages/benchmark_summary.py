@@ -3,11 +3,11 @@
 import json
 from pathlib import Path
 
-from bagflow.files import published
-from bagflow.spreadsheets import write_csv
-from bagflow.stages.benchmark_plan import Summary
 from bagflow.tables.figure import draw
+from bagflow.tables.plan import Summary
 from bagflow.tables.summary import Records, accuracies, markdown, provenance
+from bagflow.utils.files import atomic_write
+from bagflow.utils.spreadsheets import write_csv
 
 
 def run(request: Summary, threads: int) -> None:
@@ -17,10 +17,10 @@ def run(request: Summary, threads: int) -> None:
 def write(records: Records, folder: Path) -> None:
     accuracy = accuracies(records)
     write_csv(accuracy.round(6), folder / "accuracy.csv")
-    with published(folder / "accuracy.png") as draft:
+    with atomic_write(folder / "accuracy.png") as draft:
         draw(accuracy, draft)
-    with published(folder / "provenance.json") as draft:
+    with atomic_write(folder / "provenance.json") as draft:
         draft.write_text(json.dumps(provenance(records), indent=1))
-    with published(folder / "accuracy.md") as draft:
+    with atomic_write(folder / "accuracy.md") as draft:
         draft.write_text(markdown(accuracy), encoding="utf-8")
     print(f"Accuracies: {(folder / 'accuracy.md').resolve()}")

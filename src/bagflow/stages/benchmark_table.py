@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from bagflow.stages.benchmark_plan import Table
 from bagflow.tables.fetch import SOURCES, standard_table
+from bagflow.tables.plan import Table
 from bagflow.tables.read import read_table
 
 

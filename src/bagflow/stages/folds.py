@@ -2,9 +2,9 @@
 
 from bagflow.cohort.folds import assign_folds
 from bagflow.errors import InputError
-from bagflow.spreadsheets import write_csv
 from bagflow.stages.requests import Folds
-from bagflow.stages.study import STUDY, Study
+from bagflow.study.study import STUDY, Study
+from bagflow.utils.spreadsheets import write_csv
 
 
 def run(request: Folds, threads: int) -> None:

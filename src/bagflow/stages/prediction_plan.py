@@ -6,19 +6,20 @@ from pathlib import Path
 from typing import Any
 
 from bagflow.cohort.labels import label_key
-from bagflow.cohort.sample import Classes, Cohort
-from bagflow.cohort.sheet import Reading, read_sheet
-from bagflow.cohort.wording import quoted
+from bagflow.cohort.sample import Cohort
+from bagflow.cohort.sheet import ParsedSheet, read_sheet
 from bagflow.config import load_config
 from bagflow.errors import InputError
-from bagflow.features.imported import UNKNOWN
-from bagflow.files import digest
-from bagflow.settings import Settings
+from bagflow.inference.model_card import ModelCard
+from bagflow.readers.feature_files.modality import UNKNOWN
 from bagflow.stages import requests
-from bagflow.stages.card import Card
-from bagflow.stages.intake import Intake, take_in
-from bagflow.stages.plan import Plan
-from bagflow.stages.study import Cutting
+from bagflow.study.intake import Intake, take_in
+from bagflow.study.manifest import Plan
+from bagflow.study.study import Preprocessing
+from bagflow.tasks.classification import Classification
+from bagflow.utils.files import digest
+from bagflow.utils.settings import Settings
+from bagflow.utils.wording import quoted
 
 ABOUT_TRAINING = ("neither trained on nor tested", "are treated alike")
 """Notes on a sheet that mean nothing here."""
@@ -32,7 +33,7 @@ class PredictionPlan(Plan):
         if not (given.get("model") and given.get("out") and given.get("samples")):
             raise InputError("A prediction needs `model`, `samples` and `out`. Use `bagflow predict`.")
         self.model, out = Path(given.pop("model")), Path(given.pop("out"))
-        self.card = card = Card.read(self.model)
+        self.card = card = ModelCard.read(self.model)
         config, encoder = load_config(given | {"study": "prediction"}), card.preprocessing["encoder"]
         fixed: dict[str, Any] = {"tiling": card.cutting.tiling, "ct": card.cutting.ct, "bag": card.bag}
         fixed |= {"models": [card.model], "negative": None, "positive": None}
@@ -56,8 +57,8 @@ class PredictionPlan(Plan):
         encoder, imported = card.preprocessing["encoder"]["name"], card.cutting.imported
         if imported and encoder in (imported.encoder, UNKNOWN):
             notes.append(f"A file that names no encoder is taken to be from the model's ({encoder}).")
-        intake = take_in(self.config, reading=Reading(cohort, reading.problems + problems, notes))
-        given, wanted = _kind(intake.study.cutting), _kind(card.cutting)
+        intake = take_in(self.config, reading=ParsedSheet(cohort, reading.problems + problems, notes))
+        given, wanted = _kind(intake.study.preprocessing), _kind(card.cutting)
         if cohort.samples and given != wanted:
             intake.problems.append(f"The model was trained on {wanted}, and cannot be applied to {given}.")
         return Intake(intake.study, intake.problems, [], intake.n_bytes)
@@ -83,22 +84,22 @@ class PredictionPlan(Plan):
         return {name: self.files.add(name, request) for name, request in wanted.items()}
 
 
-def _kind(cutting: Cutting) -> str:
-    if cutting.imported:
+def _kind(preprocessing: Preprocessing) -> str:
+    if preprocessing.imported:
         return "another tool's feature files"
-    return "slides" if cutting.kind == "slide" else "CT volumes"
+    return "slides" if preprocessing.kind == "slide" else "CT volumes"
 
 
-def _relabelled(cohort: Cohort, classes: Classes) -> tuple[Cohort, list[str]]:
+def _relabelled(cohort: Cohort, classes: Classification) -> tuple[Cohort, list[str]]:
     """In the model's spelling and order, whichever classes the sheet has. With any problem."""
     names = {label_key(name): name for name in classes.names}
     samples = [
         s.model_copy(update={"label": s.label and names.get(label_key(s.label))}) for s in cohort.samples
     ]
     problems = []
-    if foreign := [name for name in cohort.classes.names if label_key(name) not in names]:
+    if foreign := [name for name in cohort.task.names if label_key(name) not in names]:
         problems.append(
             f"The model knows the classes {quoted(classes.names)}, but not {quoted(foreign)}. "
             "Use its names in the sheet, or leave those labels empty."
         )
-    return Cohort(samples=tuple(samples), classes=classes), problems
+    return Cohort(samples=tuple(samples), task=classes), problems

@@ -7,8 +7,8 @@ from bagflow.cohort.settings import Evaluation
 from bagflow.config import Config
 from bagflow.features.settings import EncoderSettings
 from bagflow.mil.settings import Airs, ModelName, Training
-from bagflow.settings import Settings
-from bagflow.stages.study import Cutting, Item, Study
+from bagflow.study.study import CacheEntry, Preprocessing, Study
+from bagflow.utils.settings import Settings
 
 ShardStage = Literal["tile", "extract"]
 
@@ -33,8 +33,8 @@ class Check(Settings):
 class Shard(Settings):
     """For `tile`, then `extract`. Each ends by writing a Receipt."""
 
-    items: tuple[Item, ...]
-    cutting: Cutting
+    items: tuple[CacheEntry, ...]
+    preprocessing: Preprocessing
     encoder: EncoderSettings
     weights: Path
     device: str
@@ -58,7 +58,7 @@ class Collect(Settings):
 
     def outcome(self) -> Study:
         failures = {path: why for file in self.receipts for path, why in Receipt.load(file).failures.items()}
-        failed = {name: failures.get(item.features) for name, item in self.study.items.items()}
+        failed = {name: failures.get(item.features) for name, item in self.study.entries.items()}
         return self.study.without({name: why for name, why in failed.items() if why})
 
 

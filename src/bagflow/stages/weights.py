@@ -1,6 +1,6 @@
 """Download the encoder's weights."""
 
-from bagflow.features.weights import download
+from bagflow.features.encoders.weights import download
 from bagflow.stages.requests import Weights
 
 

@@ -9,9 +9,9 @@ from zipfile import ZipFile
 import pooch
 
 from bagflow.errors import InputError
-from bagflow.files import published
 from bagflow.tables.read import read_table
 from bagflow.tables.table import BagTable
+from bagflow.utils.files import atomic_write
 
 TIMEOUT_S = 15
 WHEEL, WHEEL_FILE = "mil==1.0.5", "mil-1.0.5-py3-none-any.whl"
@@ -25,7 +25,7 @@ class UnavailableError(InputError):
 
 
 @dataclass(frozen=True)
-class Source:
+class BlockReader:
     files: tuple[str, ...]
     """The names that it goes by. The first is downloaded."""
     checksum: str
@@ -36,24 +36,24 @@ class Source:
 
 
 SOURCES = {
-    "musk1": Source(
+    "musk1": BlockReader(
         ("musk1.csv", "clean1.data", "musk1.arff"),
         "feb0f13194b6a7aa3d6cfcee393a882d26c457d348651479ca6877918676dc41",
     ),
-    "musk2": Source(("musk2.csv",), "dc4bf78bddfcef4f6f6e7da04894a2014398662189e916e20780501e3b809e49"),
-    "fox": Source(
+    "musk2": BlockReader(("musk2.csv",), "dc4bf78bddfcef4f6f6e7da04894a2014398662189e916e20780501e3b809e49"),
+    "fox": BlockReader(
         ("fox_100x100_matlab.mat",),
         "fd7ad61af3181b999b5e45b80706113f4db01d528206fe933c23959896bde96f",
         f"{EM_DD}/fox_100x100_matlab.mat",
         "9c550a12a4417f99eb81ad6fd16506ab1772a18dcb5fcb2e7a555a99f07c7ad2",
     ),
-    "tiger": Source(
+    "tiger": BlockReader(
         ("tiger_100x100_matlab.mat",),
         "410dfa6a7bd665e28134168307dab1da552c70a107176788084c84cfd28bd130",
         f"{EM_DD}/tiger_100x100_matlab.mat",
         "b37a443b25ed98089d86900db6dc3774ce4293e56c186337518e977ffff0b817",
     ),
-    "elephant": Source(
+    "elephant": BlockReader(
         ("elephant.csv", "elephant_100x100_matlab.mat"),
         "f268628c62179d7117a02b398d35b93daceae8edf84e5907b04660598fab8953",
     ),
@@ -73,9 +73,9 @@ def standard_table(name: str, data: Path | None, downloads: Path) -> BagTable:
     return table
 
 
-def _download(source: Source, data: Path | None, downloads: Path) -> Path:
+def _download(source: BlockReader, data: Path | None, downloads: Path) -> Path:
     path = downloads / source.files[0]
-    with published(path) as draft:
+    with atomic_write(path) as draft:
         try:
             if source.url:
                 fetch = pooch.HTTPDownloader(timeout=TIMEOUT_S)

@@ -10,11 +10,11 @@ from typing import Any
 
 from bagflow import __version__
 from bagflow.errors import InputError
-from bagflow.files import digest, published
 from bagflow.tables.methods import estimator
 from bagflow.tables.protocols import Run, cross_validate
 from bagflow.tables.settings import Benchmarks
 from bagflow.tables.table import BagTable
+from bagflow.utils.files import atomic_write, digest
 
 Record = dict[str, Any]
 
@@ -47,6 +47,6 @@ def records(dataset: str, table: BagTable, settings: Benchmarks, store: Path) ->
             }
             path = store / name / f"{digest(causes)}.json"
             if not path.exists():
-                with published(path) as draft:
+                with atomic_write(path) as draft:
                     draft.write_text(json.dumps(cross_validate(method, table, run)))
             yield {"dataset": dataset, **causes, "accuracy": json.loads(path.read_text())}

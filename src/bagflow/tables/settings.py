@@ -5,7 +5,7 @@ from typing import Literal, get_args
 
 from pydantic import Field, field_validator
 
-from bagflow.settings import Settings
+from bagflow.utils.settings import Settings
 
 ClassicMethod = Literal[
     "open_exponential",

@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bagflow.cohort.labels import label_key, order_classes
-from bagflow.cohort.rows import Findings
+from bagflow.cohort.rows import Issues
 from bagflow.cohort.settings import SheetSettings
-from bagflow.cohort.wording import quoted
 from bagflow.errors import InputError
-from bagflow.files import published
+from bagflow.utils.files import atomic_write
+from bagflow.utils.wording import quoted
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class BagTable:
         return cls([bag for bag, _ in bags], np.array([label for _, label in bags]))
 
     def save(self, path: Path) -> None:
-        with published(path) as draft:
+        with atomic_write(path) as draft:
             np.savez(draft, x=np.concatenate(self.bags), sizes=list(map(len, self.bags)), labels=self.labels)
 
     @classmethod
@@ -76,7 +76,7 @@ def _meaning(label: str) -> str:
 def _positive(labels: Sequence[str]) -> NDArray[np.bool_]:
     meanings = [_meaning(label) for label in labels]
     classes = set(meanings)
-    positive = "1" if classes == {"-1", "1"} else order_classes(classes, SheetSettings(), Findings()).positive
+    positive = "1" if classes == {"-1", "1"} else order_classes(classes, SheetSettings(), Issues()).positive
     if positive is None:
         raise InputError(
             f"its labels are {quoted(sorted(classes))}. Use two: 1 for a positive bag, 0 for a negative."

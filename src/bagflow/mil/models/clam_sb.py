@@ -56,7 +56,7 @@ class CLAMNetwork(Network):
         attention = masked_softmax(scores, mask[:, None])
         # A class's head is linear, so pooling its outputs equals scoring that class's pooled features.
         logits = (attention * instance_logits.mT.float()).sum(2)
-        shown = attention.take_along_dim(self.findings(logits).argmax(1)[:, None, None], 1).squeeze(1)
+        shown = attention.take_along_dim(self.mask_negative(logits).argmax(1)[:, None, None], 1).squeeze(1)
         against, in_favour = self.instance_heads(features).float().mT.chunk(2, dim=1)
         return CLAMOutput(logits, instance_logits, shown, mask, scores=scores, in_class=in_favour - against)
 

@@ -1,0 +1,1 @@
+"""Ready-made cohorts: the generated demos, and Camelyon16."""

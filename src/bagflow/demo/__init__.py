@@ -1,1 +1,0 @@
-"""Generated cohorts, so that the workflow can be tried with no data at hand."""

@@ -1,0 +1,1 @@
+"""The networks that turn an instance into features."""

@@ -1,0 +1,28 @@
+"""A Transform, carried out on a device."""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import interpolate
+
+from bagflow.features.encoders.transform import Transform
+
+
+class Prepare:
+    """(B, 3, side, side) uint8 -> (B, 3, input_px, input_px) float32."""
+
+    def __init__(self, transform: Transform, device: torch.device) -> None:
+        self.transform = transform
+        self._mean, self._std = (
+            255 * torch.tensor(values, device=device)[:, None, None]
+            for values in (transform.mean, transform.std)
+        )
+
+    def __call__(self, images: Tensor) -> Tensor:
+        resized_px, mode = self.transform.resized_px, self.transform.interpolation
+        if images.device.type != "cpu":  # only the CPU resizes uint8
+            images = images.float()
+        images = interpolate(images, (resized_px, resized_px), mode=mode, antialias=True)
+        if mode == "bicubic":  # it overshoots
+            images = images.clamp(0, 255)
+        kept = slice(self.transform.offset_px, self.transform.offset_px + self.transform.input_px)
+        return (images[:, :, kept, kept] - self._mean) / self._std

@@ -1,0 +1,35 @@
+"""A scan's layout on disk, between tiling and all that follows."""
+
+import json
+from dataclasses import fields
+from io import BytesIO
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from bagflow.readers.base import TileSet
+from bagflow.utils.files import atomic_write
+
+ARRAYS = ("coords", "overview", "mask")
+
+
+def save_tile_set(tile_set: TileSet, path: Path) -> None:
+    plain = {
+        field.name: getattr(tile_set, field.name) for field in fields(tile_set) if field.name not in ARRAYS
+    }
+    jpeg = BytesIO()
+    Image.fromarray(tile_set.overview).save(jpeg, "jpeg", quality=90)
+    overview = np.frombuffer(jpeg.getvalue(), np.uint8)
+    with atomic_write(path) as draft:
+        np.savez_compressed(
+            draft, coords=tile_set.coords, mask=tile_set.mask, overview=overview, plain=json.dumps(plain)
+        )
+
+
+def load_tile_set(path: Path) -> TileSet:
+    with np.load(path) as stored:
+        plain = json.loads(stored["plain"].item())
+        plain["concerns"] = tuple(plain["concerns"])
+        overview = np.array(Image.open(BytesIO(stored["overview"].tobytes())))
+        return TileSet(coords=stored["coords"], mask=stored["mask"], overview=overview, **plain)

@@ -1,0 +1,138 @@
+"""From a lazy sequence of bags to padded, standardised batches on the device."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from bagflow.mil.estimator import Bags, Indices
+from bagflow.utils.devices import to_device
+from bagflow.utils.threads import prefetch
+
+NO_BAG = -1
+"""Fills up a batch of a split that has run out of bags."""
+CONSTANT_BELOW = 1e-6
+LARGEST_Z = 10
+"""A feature that is almost constant in training must not swamp the others in a new bag."""
+PREFETCHED_BATCHES = 3
+CACHED_ROWS = 256
+
+
+@dataclass(frozen=True)
+class Scaler:
+    """(S, D): the mean and deviation of each split's training instances."""
+
+    mean: Tensor
+    deviation: Tensor
+
+    def __call__(self, instances: Tensor) -> Tensor:
+        """In the precision of the next layer. A CPU takes a large bag in parts that fit its cache."""
+        by_split = instances.view(len(self.mean), -1, instances.shape[-1])
+        kind = instances.device.type
+        mixed = torch.is_autocast_enabled(kind)
+        scores = torch.empty_like(by_split, dtype=torch.get_autocast_dtype(kind) if mixed else torch.float32)
+        rows = CACHED_ROWS * torch.get_num_threads() if instances.is_cpu else by_split.shape[1]
+        for part, target in zip(torch.split(by_split, rows, 1), torch.split(scores, rows, 1), strict=True):
+            target.copy_(
+                (part - self.mean[:, None]).div_(self.deviation[:, None]).clamp_(-LARGEST_Z, LARGEST_Z)
+            )
+        return scores.view(instances.shape)
+
+
+@dataclass(frozen=True)
+class Batch:
+    instances: Tensor
+    """(S * B, N, D), as stored."""
+    mask: Tensor
+    rows: Indices
+    """(S, B) positions in the sequence of bags, or NO_BAG."""
+
+
+class BagLoader:
+    """Keeps bags on the device up to a budget, and reads the rest ahead of need in threads."""
+
+    def __init__(self, bags: Bags, device: torch.device, budget_bytes: float = 0) -> None:
+        self.bags = bags
+        self.device = device
+        self._room = budget_bytes
+        self._kept: dict[int, Tensor] = {}
+        self._sizes = np.zeros(len(bags), np.intp)
+        self._moments: dict[int, Tensor] = {}
+
+    def measure(self, rows: Indices) -> None:
+        """Read each of these bags once, for its size and moments, and keep it if there is room."""
+        fresh = np.setdiff1d(rows, np.flatnonzero(self._sizes))
+        for rows_read, (bag,) in self._read(list(fresh[:, None])):
+            row = int(rows_read[0])
+            if not bag.isfinite().all():
+                raise ValueError(f"bag {row} holds values that are not finite")
+            self._sizes[row] = len(bag)
+            self._moments[row] = torch.stack(torch.var_mean(bag.float(), dim=0, correction=0)).cpu()
+            if bag.nbytes <= self._room:
+                self._room -= bag.nbytes
+                self._kept[row] = bag
+
+    def scaler(self, splits: Sequence[Indices]) -> Scaler:
+        means, deviations = [], []
+        for rows in splits:
+            shares = torch.from_numpy(self._sizes[rows] / self._sizes[rows].sum())
+            variance, mean = torch.stack([self._moments[row] for row in rows], dim=1).double()
+            means.append(shares @ mean)
+            deviation = (shares @ (variance + (mean - means[-1]).square())).sqrt()
+            deviations.append(deviation.where(deviation > CONSTANT_BELOW, 1))
+        return Scaler(*(torch.stack(part).float().to(self.device) for part in (means, deviations)))
+
+    def steps(
+        self, splits: Sequence[Indices], batch_size: int, rng: np.random.Generator | None = None
+    ) -> list[Indices]:
+        """(S, B) arrays that hold each split's bags once. Bags of like size go together, to save padding."""
+        count = -(-max(map(len, splits)) // batch_size)
+        steps = np.full((count, len(splits), batch_size), NO_BAG)
+        for number, rows in enumerate(splits):
+            sizes = self._sizes[rows] * (rng.lognormal(0, 0.25, len(rows)) if rng else 1)
+            for step, part in enumerate(np.array_split(rows[sizes.argsort(kind="stable")], max(count, 1))):
+                steps[step : step + 1, number, : len(part)] = part
+        steps = steps[:, :, (steps != NO_BAG).any(axis=(0, 1))]
+        return list(rng.permutation(steps) if rng else steps)
+
+    def batches(self, steps: Sequence[Indices], max_instances: int | None = None) -> Iterator[Batch]:
+        for rows, bags in self._read(steps):
+            if max_instances:
+                bags = [_sampled(bag, max_instances) for bag in bags]
+            instances = bags[0][None] if len(bags) == 1 else pad_sequence(bags, batch_first=True)
+            sizes = to_device(torch.tensor([len(bag) for bag in bags]), self.device)
+            yield Batch(
+                instances, torch.arange(instances.shape[1], device=self.device) < sizes[:, None], rows
+            )
+
+    def _read(self, steps: Sequence[Indices]) -> Iterator[tuple[Indices, list[Tensor]]]:
+        if all(row in self._kept or row == NO_BAG for rows in steps for row in rows.ravel().tolist()):
+            yield from ((rows, self._load(rows)) for rows in steps)
+            return
+        with ThreadPoolExecutor(PREFETCHED_BATCHES) as pool:
+            calls = ((rows, partial(self._load, rows)) for rows in steps)
+            yield from ((rows, bags.result()) for rows, bags in prefetch(pool, calls, PREFETCHED_BATCHES))
+
+    def _load(self, rows: Indices) -> list[Tensor]:
+        wanted = rows.ravel().tolist()
+        bags = {row: self._kept[row] if row in self._kept else self._bag(row) for row in {*wanted} - {NO_BAG}}
+        bags[NO_BAG] = torch.zeros_like(bags[max(wanted)][:1])
+        return [bags[row] for row in wanted]
+
+    def _bag(self, row: int) -> Tensor:
+        bag = np.asarray(self.bags[row])
+        if bag.ndim != 2 or not bag.size:
+            raise ValueError(f"bag {row} has shape {bag.shape}, and must be (instances, features)")
+        bag = np.require(bag, np.float16 if bag.dtype == np.float16 else np.float32, ["C", "W"])
+        return to_device(torch.from_numpy(bag), self.device)
+
+
+def _sampled(bag: Tensor, most: int) -> Tensor:
+    if len(bag) <= most:
+        return bag
+    return bag[torch.randperm(len(bag), device=bag.device)[:most].sort().values]

@@ -1,0 +1,1 @@
+"""From a slide, a CT volume or a feature file to instances."""

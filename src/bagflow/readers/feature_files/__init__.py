@@ -1,0 +1,1 @@
+"""The feature files of CLAM, TRIDENT and STAMP."""

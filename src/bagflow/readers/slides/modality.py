@@ -1,0 +1,74 @@
+"""Whole-slide images as a source of instances. The readers are imported only when one is needed."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+from bagflow.cohort.sample import ImageSource
+from bagflow.errors import COPY_AGAIN, SampleError
+from bagflow.readers.base import BlockReader, ImageInfo, Pixels, Positions, TileSet
+from bagflow.readers.slides.members import slide_files
+from bagflow.readers.slides.settings import Tiling
+
+
+@dataclass(frozen=True)
+class Slides:
+    tiling: Tiling
+
+    title: ClassVar[str] = "slides"
+    default_clusters: ClassVar[int] = 4
+    has_pixels: ClassVar[bool] = True
+    has_outlines: ClassVar[bool] = True
+
+    def revision(self, scan: ImageSource) -> int:
+        return 0
+
+    def files(self, path: Path) -> list[Path]:
+        return slide_files(path)
+
+    def read_header(self, scan: ImageSource) -> ImageInfo:
+        from bagflow.readers.slides.opening import open_slide
+        from bagflow.readers.slides.scale import Lattice, pixel_size
+
+        with open_slide(scan, verify=False) as slide:
+            mpp = pixel_size(slide, scan.mpp)
+            lattice = Lattice.of(slide.bounds[2:] if slide.bounds else slide.size, mpp, self.tiling)
+            return ImageInfo(mpp, lattice.columns * lattice.rows, slide.scanner)
+
+    def find_tiles(self, scan: ImageSource) -> TileSet:
+        from bagflow.readers.slides.opening import open_slide
+        from bagflow.readers.slides.tiling import find_tiles
+
+        with open_slide(scan) as slide:
+            return find_tiles(slide, scan, self.tiling)
+
+    @contextmanager
+    def open(self, scan: ImageSource, tile_set: TileSet) -> Iterator[BlockReader]:
+        with self._source(scan, tile_set.coords, tile_set.extent) as source:
+            yield source
+
+    def tiles(self, scan: ImageSource, tile_set: TileSet, coords: Positions) -> list[Pixels]:
+        """A few of the bag's tiles, in the order asked, as the encoder got them before it resized them."""
+        found = []
+        with self._source(scan, coords, tile_set.extent) as source:
+            for block in (read() for read in source.reads()):
+                found += [
+                    block.pixels[y : y + block.side, x : x + block.side].copy() for x, y in block.corners
+                ]
+        if len(found) < len(coords):
+            raise SampleError(f"Tiles of its bag can no longer be decoded. {COPY_AGAIN}")
+        return found
+
+    @contextmanager
+    def _source(self, scan: ImageSource, coords: Positions, extent: float) -> Iterator[BlockReader]:
+        from bagflow.readers.slides.blocks import Blocks
+        from bagflow.readers.slides.opening import open_slide
+        from bagflow.readers.slides.scale import Lattice, pixel_size
+
+        with open_slide(scan) as slide:
+            lattice = Lattice.of(slide.size, pixel_size(slide, scan.mpp), self.tiling)
+            yield Blocks(
+                slide.grid(lattice.max_downsample), coords, extent, lattice.block_stride, slide.decoder
+            )

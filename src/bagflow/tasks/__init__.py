@@ -1,0 +1,1 @@
+"""What a model predicts. One file for each kind of outcome."""

@@ -1,0 +1,1 @@
+"""Cross-validating a study's models, and saving them."""

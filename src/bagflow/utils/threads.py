@@ -1,0 +1,31 @@
+"""Overlapping work, within the threads that were granted."""
+
+import os
+import sys
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, Future
+from typing import TypeVar
+
+from joblib import cpu_count
+
+Key = TypeVar("Key")
+Result = TypeVar("Result")
+
+
+def granted(wanted: int | None = None) -> int:
+    """As many threads as are wanted, or all, but no more than the machine or SLURM allows."""
+    return min(wanted or sys.maxsize, cpu_count(), int(os.environ.get("SLURM_CPUS_PER_TASK") or sys.maxsize))
+
+
+def prefetch(
+    pool: Executor, calls: Iterable[tuple[Key, Callable[[], Result]]], depth: int
+) -> Iterator[tuple[Key, Future[Result]]]:
+    """Each call's future, in order, while the next `depth` calls already run. Memory stays bounded."""
+    pending: deque[tuple[Key, Future[Result]]] = deque()
+    for key, call in calls:
+        pending.append((key, pool.submit(call)))
+        if len(pending) > depth:
+            yield pending.popleft()
+    while pending:
+        yield pending.popleft()
