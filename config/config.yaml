@@ -28,6 +28,9 @@ store: results/_store
 # The models to train, all on the same folds.
 models: [dsmirl]
 
+# camelyon16: show the DSMIRL paper's figures for that data set beside the study's own.
+paper: null
+
 # Training refuses to start if more than this share of the labelled samples is excluded.
 max_excluded: 0.25
 

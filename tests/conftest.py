@@ -34,5 +34,5 @@ def trained(tmp_path_factory):
 
     folder = tmp_path_factory.mktemp("trained")
     write_cohort(folder, 12)
-    run_study(folder, draw=True)
+    run_study(folder, until="draw")
     return folder

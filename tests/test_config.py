@@ -53,7 +53,8 @@ def test_a_study_is_named_after_its_sheet():
 
 
 def test_planning_imports_nothing_heavy():
-    code = "import sys, bagflow.study.manifest; print({'torch', 'sklearn', 'pandas', 'openslide'} & {*sys.modules})"
+    heavy = {"torch", "sklearn", "pandas", "openslide"}
+    code = f"import sys, bagflow.study.manifest; print({heavy} & {{*sys.modules}})"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 

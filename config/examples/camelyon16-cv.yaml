@@ -3,5 +3,6 @@
 #   snakemake all ablation --cores all --configfile config/examples/camelyon16-cv.yaml
 samples: camelyon16-cv.csv
 study: camelyon16-cv
+paper: camelyon16
 models: [dsmirl, max, mean, attmil, dsmil, clam_sb, clam_mb, transmil]
 evaluation: {folds: 3, repeats: 3}

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -14,23 +13,25 @@ from numpy.typing import NDArray
 from bagflow.cohort.paths import default_id
 from bagflow.cohort.sample import Cohort, ImageSource, Sample
 from bagflow.cohort.sheet import ParsedSheet
-from bagflow.config import Config, load_config
+from bagflow.config import load_config
 from bagflow.errors import InputError, SampleError
+from bagflow.features.cache import CacheEntry
 from bagflow.features.store import Store, StoredBags
 from bagflow.features.tile_sets import load_tile_set
+from bagflow.inference import prediction_rows
 from bagflow.inference.predictor import Predictor, combined
 from bagflow.mil.catalogue import MODELS
 from bagflow.mil.neural import Explanation, NeuralClassifier
 from bagflow.mil.settings import Training
 from bagflow.readers.base import Positions
 from bagflow.readers.feature_files.modality import bare_tile_set, described, mixtures
+from bagflow.readers.preprocessing import Preprocessing
+from bagflow.render import heatmaps
 from bagflow.render.slide import draw_slide
-from bagflow.stages import collect, heatmaps, predict
-from bagflow.stages.requests import Collect
+from bagflow.study.collect import collect
 from bagflow.study.finished import finished_study
-from bagflow.study.intake import take_in
-from bagflow.study.manifest import Plan
-from bagflow.study.study import STUDY, CacheEntry, Preprocessing, Study
+from bagflow.study.intake import make_study
+from bagflow.study.manifest import make_shards
 from bagflow.tasks.classification import Classification
 from bagflow.utils.threads import granted
 
@@ -91,26 +92,17 @@ def extract(path: str | Path, mpp: float | None = None, **config: Any) -> Bag:
         raise InputError(f"{path} does not exist.")
     name = default_id(path)
     sample = Sample(sample_id=name, patient_id=name, bag_id=name, scan=ImageSource(path=path, mpp=mpp))
-    reading = ParsedSheet(Cohort(samples=(sample,), task=Classification(names=())), [], [])
-    with TemporaryDirectory() as folder:
-        plan = _OneScan(settings.model_copy(update={"samples": path}), Path(folder), reading)
-        if problems := plan.problems(training=False):
-            raise InputError(*problems)
-        predict.extract(plan, threads := granted())
-        collect.run(
-            Collect(folder=plan.folder, study=plan.intake.study, receipts=plan.receipts("extract")), threads
-        )
-        study = Study.load(plan.folder / STUDY)
+    sheet = ParsedSheet(Cohort(samples=(sample,), task=Classification(names=())), [], [])
+    planned, problems = make_study(settings, sheet)
+    if problems:
+        raise InputError(*problems)
+    for shard in make_shards(settings, planned).values():
+        shard.tile(granted())
+        shard.extract(granted())
+    study, stores = collect(planned)
     if name in study.excluded:
         raise SampleError(f"{name}: {study.excluded[name]}")
-    return Bag(name, Store(study.entries[name].features), origin=(study.entries[name], study.preprocessing))
-
-
-class _OneScan(Plan):
-    def __init__(self, config: Config, folder: Path, reading: ParsedSheet) -> None:
-        self.intake = take_in(config, reading=reading)
-        self.sample_requests = {}
-        super().__init__(config, folder)
+    return Bag(name, stores[name], origin=(study.entries[name], study.preprocessing))
 
 
 def features_of(bags: Sequence[Bag]) -> StoredBags:

@@ -4,15 +4,15 @@ import os
 import shlex
 import shutil
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
+from time import time
 from typing import Annotated
 
 import typer
 
-from bagflow.errors import InputError
+from bagflow.errors import plain_errors
+from bagflow.utils.log import log_to_terminal
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None)
 Out = Annotated[Path, typer.Option(file_okay=False, metavar="DIR", help="Where to write.")]
@@ -27,6 +27,7 @@ def workflow_root() -> Path:
 @app.callback()
 def bagflow() -> None:
     """From slides or CT volumes and a label sheet to a multiple-instance model, heatmaps and a report."""
+    log_to_terminal()
 
 
 @app.command(
@@ -43,14 +44,6 @@ def _snakemake(snakefile: str, arguments: list[str]) -> None:
     os.execv(
         sys.executable, [sys.executable, "-m", "snakemake", "--rerun-incomplete", "-s", str(path), *arguments]
     )
-
-
-@contextmanager
-def _plain_errors() -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        sys.exit(str(error))
 
 
 @app.command()
@@ -82,20 +75,23 @@ def predict(
     from bagflow.utils.threads import granted
 
     os.environ["OMP_NUM_THREADS"] = str(threads := granted(cores))  # before torch is imported
-    from bagflow.stages import predict as stages
+    from bagflow.commands.predict import plan_prediction, predict
+    from bagflow.config import read_config_file
+    from bagflow.study.summary import closing_lines
 
-    with _plain_errors():
-        config = stages.read_config(configfile)
+    started = time()
+    with plain_errors():
+        config = read_config_file(configfile) if configfile else {}
         if store:
             config["store"] = str(store)
         if weights:
             config["encoder"] = config.get("encoder", {}) | {"weights": str(weights)}
-        plan = stages.prepare(model, inputs, out, config, mpp)
+        manifest = plan_prediction(model, inputs, out, config, mpp)
         if snakemake is not None:
-            settings = ["--configfile", str(out / stages.SETTINGS)]
-            _snakemake("predict.smk", [*settings, *shlex.split(snakemake)])
-        stages.predict(plan, threads)
-    print(*plan.closing_lines(), sep="\n")
+            os.environ.update(BAGFLOW_MANIFEST=str(manifest.frozen), BAGFLOW_MODEL=str(model))
+            _snakemake("predict.smk", shlex.split(snakemake))
+        predict(manifest, model, threads)
+    print(*closing_lines(manifest.paths, started), sep="\n")
 
 
 class Format(StrEnum):
@@ -113,7 +109,7 @@ def export(
     """Write a study's features and labels for CLAM, TRIDENT or STAMP."""
     from bagflow.study.export import export
 
-    with _plain_errors():
+    with plain_errors():
         print(f"The files are listed in {export(study, layout.value, out)}.")
 
 
@@ -126,7 +122,7 @@ def clean(
     from bagflow.study.clean import leftovers, size_bytes
     from bagflow.utils.files import discard
 
-    with _plain_errors():
+    with plain_errors():
         sizes = {path: size_bytes(path) for path in leftovers(store)}
     for path, size in sizes.items():
         print(f"{size / 1e6:10,.1f} MB  {path}")
@@ -168,5 +164,5 @@ def camelyon16(
     """Write a sheet for the Camelyon16 data set in DIR, as it was downloaded."""
     from bagflow.datasets.camelyon16 import write_sheet
 
-    with _plain_errors():
+    with plain_errors():
         print(*write_sheet(folder, out, official_split), sep="\n")

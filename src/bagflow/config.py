@@ -5,10 +5,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, Self
 
+import yaml
 from pydantic import Field, PositiveInt, ValidationError, model_validator
 
 from bagflow.cohort.settings import Evaluation, SheetSettings
 from bagflow.errors import InputError
+from bagflow.features.encoders.weights import download_name
 from bagflow.features.settings import EncoderSettings
 from bagflow.mil.settings import Airs, ModelName, Training
 from bagflow.readers.ct.settings import CT
@@ -29,6 +31,8 @@ class Config(SheetSettings):
     """Where masks, features and weights are kept. Studies that share it never compute them twice."""
     models: list[ModelName] = Field(default=["dsmirl"], min_length=1)
     """The models to train, all on the same folds."""
+    paper: Literal["camelyon16"] | None = None
+    """camelyon16: show the DSMIRL paper's figures for that data set beside the study's own."""
     max_excluded: float = Field(default=0.25, ge=0, le=1)
     """Training refuses to start if more than this share of the labelled samples is excluded."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
@@ -71,6 +75,20 @@ class Config(SheetSettings):
     def folder(self) -> Path:
         return RESULTS / self.name
 
+    @property
+    def sheet(self) -> Path:
+        """The user's, or the one that the demo generates."""
+        return self.samples or self.folder / f"synthetic-{self.demo}" / "samples.csv"
+
+    @property
+    def download(self) -> Path:
+        """Where the store keeps the encoder's published weights."""
+        return self.store.expanduser() / "weights" / download_name(self.encoder.name)
+
+    @property
+    def weights(self) -> Path:
+        return self.encoder.weights.expanduser() if self.encoder.weights else self.download
+
 
 def load_config(given: Mapping[str, Any]) -> Config:
     """Raises InputError with every problem."""
@@ -78,6 +96,18 @@ def load_config(given: Mapping[str, Any]) -> Config:
         return Config.model_validate(given)
     except ValidationError as failure:
         raise InputError(*map(_problem, failure.errors())) from failure
+
+
+def read_config_file(path: Path) -> dict[str, Any]:
+    """Read and validate a config. Returns only the keys that it gives."""
+    try:
+        given = yaml.safe_load(path.read_bytes()) or {}
+    except yaml.YAMLError as error:
+        raise InputError(f"{path} is not valid YAML: {error}") from error
+    if not isinstance(given, dict):
+        raise InputError(f"{path} is not a config. Write `key: value` lines.")
+    load_config(given)
+    return given
 
 
 def _problem(error: Mapping[str, Any]) -> str:

@@ -2,6 +2,9 @@
 
 import errno
 import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 COPY_AGAIN = "Copy it again from its source."
 
@@ -33,3 +36,21 @@ def is_the_files_fault(error: Exception) -> bool:
     if isinstance(error, OSError) and error.errno not in _FILE_ERRNOS:
         return False
     return not any(words in str(error) for words in _MACHINE_WORDS)  # C libraries pass on only the text
+
+
+def refuse(problems: Sequence[str]) -> None:
+    if problems:
+        raise InputError("\n- ".join(["Nothing was run. Mend this first:", *problems]))
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """End a command with the cause and the remedy, and no traceback, where the user can mend the fault."""
+    try:
+        yield
+    except InputError as error:
+        sys.exit(str(error))
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        sys.exit(f"The disk is full ({error.strerror}). Make room and run again: finished work is kept.")

@@ -116,7 +116,7 @@ def test_other_headings_are_mapped(read):
     reading = read(text, columns={"path": "scan", "label": "Diagnosis", "patient_id": "MRN"})
     assert (column(reading, "label"), column(reading, "patient_id")) == (["IDC"], ["9"])
     assert reading.notes == ["Columns that are not used: `label`."]
-    mistyped = read(text, columns={"path": "ImageSource", "label": "Diagnossis", "patient_id": "MRN"})
+    mistyped = read(text, columns={"path": "Scan", "label": "Diagnossis", "patient_id": "MRN"})
     assert "Is it `Diagnosis`?" in only_problem(mistyped)
 
 

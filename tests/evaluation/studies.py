@@ -10,10 +10,13 @@ from scipy.special import softmax
 
 from bagflow.cohort.sample import Cohort, ImageSource, Sample
 from bagflow.config import Config
+from bagflow.features.cache import CacheEntry
 from bagflow.features.tile_sets import save_tile_set
 from bagflow.readers.base import ARTEFACT, TISSUE, TileSet
-from bagflow.stages import evaluate, masks, report, requests
-from bagflow.study.study import STUDY, CacheEntry, Preprocessing, Study
+from bagflow.readers.preprocessing import Preprocessing
+from bagflow.stages import evaluate, masks, report
+from bagflow.study.paths import ResultPaths
+from bagflow.study.study import Study
 from bagflow.utils.files import safe_name
 from tests.evaluation.predictors import TWO, table
 
@@ -57,26 +60,26 @@ def fabricate(folder, ids, classes=TWO, models=("dsmirl",), repeats=1, each=1, t
         items[name] = CacheEntry(
             scan=scan, fingerprint="0", stamp="0", tile_set=tile_set, features=Path(str(number))
         )
-    config = Config(samples="s.csv", models=models, evaluation={"repeats": repeats})
+    config = Config(samples="s.csv", models=models, paper="camelyon16", evaluation={"repeats": repeats})
     lost = Sample(
         sample_id="<i>lost", patient_id="x", bag_id="x", scan=ImageSource(path="x.svs"), label=label
     )
     study = Study(
         cohort=Cohort(samples=[*samples, lost], task=classes),
         preprocessing=Preprocessing(kind="slide", tiling=config.tiling, ct=config.ct),
-        items=items,
+        entries=items,
         excluded={lost.sample_id: "It is blank."},
         notes=(),
         synthetic=True,
     )
-    study.save(folder / STUDY)
+    study.save(ResultPaths(folder).study)
     Image.new("RGB", (60, 40), "pink").save(plain := folder / "plain.jpg")
     for model in models:
         _results(folder, study, model, truth, repeats, coords, rng)
         (folder / "heatmaps" / model).mkdir(parents=True)
         for name in ids:
             (folder / "heatmaps" / model / f"{safe_name(name)}.jpg").symlink_to(heatmap or plain)
-    masks.run(requests.Collect(folder=folder, study=study, receipts=()), threads=1)
+    masks.run(ResultPaths(folder).study, folder / "masks.html", threads=1)
     return config
 
 
@@ -117,8 +120,8 @@ def _results(folder, study, model, truth, repeats, coords, rng):
 
 
 def measure(folder, config):
-    evaluate.run(requests.Evaluate(folder=folder, models=config.models, seed=0), threads=1)
+    evaluate.run(ResultPaths(folder).study, config.models, seed=0)
 
 
 def write_report(folder, config):
-    report.run(requests.Report(folder=folder, config=config), threads=1)
+    report.run(ResultPaths(folder).study, config)

@@ -2,9 +2,6 @@
 
 import os
 from contextlib import chdir
-from importlib import import_module
-from pathlib import Path
-from typing import get_type_hints
 from unittest.mock import patch
 
 import pandas as pd
@@ -12,9 +9,11 @@ import torch
 from typer.testing import CliRunner
 
 from bagflow.cli import app
-from bagflow.commands.predict import extract
-from bagflow.errors import InputError
-from bagflow.study.manifest import make_plan
+from bagflow.config import load_config
+from bagflow.errors import refuse
+from bagflow.mil.settings import ModelSpec
+from bagflow.stages import cluster, collect, draw, evaluate, folds, gather, masks, report, train
+from bagflow.study.manifest import plan_study
 
 QUICK = {
     "samples": "sheet.csv",
@@ -24,21 +23,41 @@ QUICK = {
 }
 
 
-def run_study(folder, train=True, draw=False, **config):
-    """Returns the study's folder."""
-    stages = ["collect", *["folds", "cluster", "train", "gather"] * train, *["heatmaps"] * draw]
+def run_study(folder, until="gather", **settings):
+    """Runs the stages in order, up to `collect`, `gather`, `draw` or `report`. Returns the study's folder."""
     with chdir(folder):
-        plan = make_plan(QUICK | config)
-        if problems := plan.problems(train):
-            raise InputError(*problems)
-        extract(plan, 1)
-        for stage in stages:
-            run = import_module(f"bagflow.stages.{stage}").run
-            for name, path in (plan.requests | plan.sample_requests).items():
-                if name.split("-")[0] == stage:
-                    run(get_type_hints(run)["request"].load(Path(path)), 1)
+        manifest = plan_study(config := load_config(QUICK | settings))
+        refuse(manifest.problems + manifest.training_problems * (until != "collect"))
+        for stage in _stages(manifest, config, manifest.paths):
+            if stage == until:
+                break
     torch.set_flush_denormal(False)
-    return folder / plan.folder
+    return folder / manifest.folder
+
+
+def _stages(manifest, config, paths):
+    assert manifest.frozen.exists()
+    for shard in manifest.shards.values():
+        shard.tile(1)
+        shard.extract(1)
+    collect.run(manifest.study_file, study := paths.study)
+    yield "collect"
+    folds.run(study, config.evaluation, config.max_excluded, paths.table("folds"))
+    if config.airs.features == "frozen":
+        cluster.run(study, config.airs, config.device, paths.clusters)
+    models = {name: ModelSpec(model=name, airs=config.airs) for name in config.models}
+    fits, seed = paths.trained("models", "0of1"), config.evaluation.seed
+    train.run(study, paths.table("folds"), 0, 1, models, config.training, seed, config.device, fits, 1)
+    for model in models:
+        gather.run(study, [fits], model, config.airs, config.bag)
+    yield "gather"
+    for model in models:
+        draw.run(study, model, 1)
+    yield "draw"
+    masks.run(manifest.study_file, paths.page("masks"), 1)
+    evaluate.run(study, list(models), seed)
+    report.run(study, config)
+    yield "report"
 
 
 def bagflow(*arguments, fails=False):

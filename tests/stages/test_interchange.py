@@ -36,7 +36,7 @@ def load(tmp_path):
 @pytest.mark.parametrize("layout", ["clam", "trident", "stamp"])
 def test_round_trip(trained, tmp_path, layout):
     bagflow("export", trained / "results/colon", "--format", layout, "--out", tmp_path)
-    back = api.open_study(run_study(tmp_path, train=False, samples="samples.csv"))
+    back = api.open_study(run_study(tmp_path, until="collect", samples="samples.csv"))
     for ours, theirs in zip(api.open_study(trained / "results/colon"), back, strict=True):
         assert (theirs.name, theirs.label) == (ours.name, ours.label)
         np.testing.assert_array_equal(theirs.features, ours.features)
@@ -47,7 +47,7 @@ def test_round_trip(trained, tmp_path, layout):
 
 def test_a_study_of_feature_files_trains_draws_and_predicts_as_its_slides_do(trained, tmp_path):
     bagflow("export", trained / "results/colon", "--format", "clam", "--out", tmp_path)
-    study = run_study(tmp_path, draw=True, samples="samples.csv")
+    study = run_study(tmp_path, until="draw", samples="samples.csv")
     for file in ("qupath/dsmirl/1.geojson", "models/dsmirl/repeat0-fold0.safetensors"):
         assert (study / file).read_bytes() == (trained / "results/colon" / file).read_bytes()
 
@@ -140,7 +140,7 @@ def test_mixtures_are_refused(tmp_path, encoder, width):
     write(tmp_path / "b.h5", (), TRIDENT, {"encoder": encoder}, features=FEATURES[:, :width], coords=COORDS)
     write_sheet(tmp_path, [{"path": "a.h5"}, {"path": "b.h5"}])
     with pytest.raises(InputError, match=f"encoder.name {encoder}, encoder.width {width}: `b`"):
-        run_study(tmp_path, train=False)
+        run_study(tmp_path, until="collect")
 
 
 def test_exported_tables_and_what_is_left_alone(trained, tmp_path):

@@ -185,7 +185,7 @@ def test_help_and_the_default_encoder_import_nothing_that_they_do_not_need(resne
     script = f"""
 import sys, pathlib, bagflow.cli
 assert not {{"numpy", "pydantic"}} & sys.modules.keys()
-import bagflow.stages.prediction_plan
+import bagflow.commands.predict
 assert not {{"torch", "h5py"}} & sys.modules.keys()
 from bagflow.features.encoders.encoder import Encoder, EncoderSettings, torch
 Encoder(EncoderSettings(), pathlib.Path({str(resnet_weights)!r}), torch.device("cpu"))

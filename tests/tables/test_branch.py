@@ -11,8 +11,7 @@ import yaml
 
 from bagflow.config import load_config
 from bagflow.errors import InputError
-from bagflow.stages import benchmark_demo
-from bagflow.tables.plan import Demo
+from bagflow.stages import demo_benchmark
 from bagflow.tables.read import read_table
 from bagflow.tables.settings import Benchmarks
 from tests.classic.concepts import surrounded
@@ -53,7 +52,7 @@ def test_a_users_own_table_is_scored_and_scored_again_when_it_changes(tmp_path):
 
 
 def test_the_demo_leaves_a_note_when_musk1_cannot_be_had(served, tmp_path):
-    benchmark_demo.run(Demo(folder=tmp_path, settings=Benchmarks()), threads=1)
+    demo_benchmark.run(Benchmarks(), tmp_path / "accuracy.md")
     assert "left out. musk1.csv could not be downloaded" in (tmp_path / "accuracy.md").read_text()
 
 

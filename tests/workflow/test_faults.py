@@ -17,7 +17,7 @@ from tests.workflow.studies import ROOT, command, run, stores, table, write_coho
 
 KILLS = int(os.environ.get("BAGFLOW_TEST_KILLS", "8"))
 POLL_SECONDS = 0.02
-ORDER = ("tile", "extract", "collect", "folds", "train", "gather", "heatmaps", "report")
+ORDER = ("tile", "extract", "collect", "folds", "train", "gather", "draw", "report")
 
 
 def running_stages(process):

@@ -68,7 +68,7 @@ def test_a_second_study_on_renamed_copies_costs_none(folder, encoded):
 
 def test_a_software_update_costs_none(folder, encoded, monkeypatch):
     (folder / "sitecustomize.py").write_text("import bagflow; bagflow.__version__ = '99.0'")
-    monkeypatch.setenv("PYTHONPATH", str(folder))
+    monkeypatch.setenv("PYTHONPATH", str(folder), prepend=os.pathsep)
     write_sheet(folder, ROWS)
     assert encoded() == 0
 

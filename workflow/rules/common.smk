@@ -1,99 +1,82 @@
 import os
 import sys
+from functools import cache
 from pathlib import Path
+from time import time
 
-import yaml
-from snakemake.utils import update_config
+from pydantic_core import to_json
 
 import bagflow
-from bagflow.errors import InputError
+from bagflow.errors import plain_errors, refuse
+from bagflow.study.manifest import Manifest
+from bagflow.study.paths import ResultPaths
+from bagflow.study.summary import closing_lines
+from bagflow.utils.source import source_digest
 
 ROOT = Path(workflow.current_basedir.join("../..").get_path_or_uri(secret_free=True))
 ENVIRONMENT = str(ROOT / "envs/environment.yaml")
+STARTED = time()
 
+# Tells a cluster's jobs which manifest is theirs. Each use of this workflow as a module has its own.
+MANIFEST_VARIABLE = f"BAGFLOW_MANIFEST{len(workflow.rules) or ''}"
+os.environ.setdefault(MANIFEST_VARIABLE, "")
 # Stages run under Snakemake's own Python, even if its environment was never activated.
 os.environ.update(PATH=os.pathsep.join([os.path.dirname(sys.executable), *os.get_exec_path()]))
 # For envs/environment.post-deploy.sh.
 os.environ.update(BAGFLOW_PACKAGE=os.path.dirname(bagflow.__file__))
 
 
-def refuse(problems):
-    if problems:
-        sys.exit("\n- ".join(["Nothing was run. Mend this first:", *problems]))
-
-
-# A `configfile:` directive would be skipped when this workflow is used as a module.
-settings = yaml.safe_load((ROOT / "config/config.yaml").read_bytes())
-update_config(settings, config)
-try:
-    plan = make_plan(settings)  # a study's or a prediction's, as the including file chose
-except InputError as error:
-    refuse(error.problems)
-STUDY = plan.folder
+envvars:
+    MANIFEST_VARIABLE,
 
 
 wildcard_constraints:
-    model="|".join(plan.models),
-    fold=r"repeat\d+-fold\d+",
-    shard=r"\d+-\w+",
+    model=r"[\w+]+",
+    shard=r"\d+-\w+-\d+",
+    part=r"\d+",
+    parts=r"\d+",
 
 
-def with_sheet():
-    """The plan, once its sheet exists."""
-    if plan.is_demo:
-        checkpoints.demo.get()
-    return plan
+def frozen_manifest():
+    return Manifest.load(Path(os.getenv(MANIFEST_VARIABLE)))
 
 
-def request(name):
-    """An input function: the request of that name, which may hold wildcards."""
-
-    def find(wildcards):
-        wanted = name.format(**wildcards)
-        return plan.requests.get(wanted) or with_sheet().sample_requests[wanted]
-
-    return find
+def as_json(settings):
+    """Snakemake would take the braces of a plain string for wildcards."""
+    return lambda wildcards: to_json(settings).decode()
 
 
-def receipts(stage):
-    def find(wildcards):
-        refuse(with_sheet().problems(training=False))
-        return list(map(str, plan.receipts(stage)))
-
-    return find
+def code_of(stage):
+    """A parameter that reruns a rule when any code that its stage uses has changed."""
+    return lambda wildcards: source_digest(f"bagflow.stages.{stage}")
 
 
-def trainable_samples(wildcards):
-    refuse(with_sheet().problems(training=True))
-    return rules.collect.output
+def shards_done(stage):
+    def markers(wildcards):
+        with plain_errors():
+            refuse(manifest().problems)
+        return [PATHS.shard_done(shard, stage) for shard in manifest().shards]
+
+    return markers
+
+
+def needed_weights(wildcards):
+    downloads = manifest().study.preprocessing.modality.has_pixels and not CONFIG.encoder.weights
+    return [ancient(PATHS.weights_done)] if downloads else []
+
+
+def shard_manifest(wildcards):
+    return str(PATHS.manifest(f"shard-{wildcards.shard}"))
+
+
+def planned_study(wildcards):
+    return str(manifest().study_file)
+
+
+def annotations(wildcards):
+    return manifest().annotations
 
 
 def say_closing_lines():
-    for line in plan.closing_lines():
+    for line in closing_lines(PATHS, STARTED):
         print(line, file=sys.stderr)
-
-
-def frozen_clusters(wildcards):
-    frozen = wildcards.model == "dsmirl" and plan.config.airs.features == "frozen"
-    return rules.cluster.output if frozen else []
-
-
-def fits(wildcards):
-    return list(map(str, with_sheet().fits(wildcards.model)))
-
-
-def ablation_plan():
-    with_sheet()
-    return ABLATION
-
-
-def ablation_request(name):
-    return lambda wildcards: ablation_plan().requests[name.format(**wildcards)]
-
-
-def variant_clusters(wildcards):
-    return rules.cluster.output if wildcards.variant.endswith("-frozen") else []
-
-
-def variant_fits(wildcards):
-    return [str(fit) for own in ablation_plan().summary.fits.values() for fit in own]

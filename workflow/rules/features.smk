@@ -1,54 +1,57 @@
-from bagflow.features.encoders.presets import RESNETS
-
-# Stores are shared between studies, so no rule owns one. A job's output is a receipt for its shard.
+# Stores are shared between studies, so no rule owns one. A job's output only marks its shard as done.
 
 
 rule weights:
     """Download the encoder where there is a network, so that compute nodes need none."""
-    input:
-        request=ancient(plan.requests["weights"]),
     output:
-        plan.download if plan.config.encoder.name in RESNETS else directory(plan.download),
+        touch(PATHS.weights_done),
     log:
-        f"{plan.download}.log",
+        PATHS.log("weights"),
     localrule: True
     conda:
         ENVIRONMENT
     resources:
         mem_mb=growing(1000),
         runtime=minutes(30),
+    params:
+        name=CONFIG.encoder.name,
+        target=lambda wildcards: str(CONFIG.download),
     shell:
-        "python -m bagflow.stages weights {input.request:q} --threads {threads} 2>&1 | tee {log:q}"
+        "python -m bagflow.stages weights --name {params.name:q} --target {params.target:q} "
+        "--threads {threads} 2>&1 | tee {log:q}"
 
 
 rule tile:
     """Find the tissue and the instances."""
-    input:
-        request=request("shard-{shard}"),
     output:
-        STUDY / "work/shards/{shard}/tile.json",
+        touch(PATHS.shard_done("{shard}", "tile")),
     log:
-        STUDY / "logs/tile-{shard}.log",
+        PATHS.log("tile-{shard}"),
+    benchmark:
+        PATHS.timing("tile-{shard}")
     conda:
         ENVIRONMENT
     threads: many_threads
     resources:
         mem_mb=growing(6000, 20_000, of=largest_scan),
         runtime=minutes(15, 20, of=shard),
+    params:
+        shard=shard_manifest,
     shell:
-        "python -m bagflow.stages tile {input.request:q} --threads {threads} 2>&1 | tee {log:q}"
+        "python -m bagflow.stages tile {params.shard:q} --threads {threads} 2>&1 | tee {log:q}"
 
 
 rule extract:
     """Encode the instances."""
     input:
         rules.tile.output,
-        list(map(ancient, plan.needed_weights)),
-        request=request("shard-{shard}"),
+        needed_weights,
     output:
-        STUDY / "work/shards/{shard}/extract.json",
+        touch(PATHS.shard_done("{shard}", "extract")),
     log:
-        STUDY / "logs/extract-{shard}.log",
+        PATHS.log("extract-{shard}"),
+    benchmark:
+        PATHS.timing("extract-{shard}")
     conda:
         ENVIRONMENT
     threads: extraction_threads
@@ -56,6 +59,32 @@ rule extract:
         mem_mb=growing(4000, 10_000, of=largest_scan),
         runtime=minutes(20, 70, of=shard),
         gpu=encoding_gpu,
+    params:
+        shard=shard_manifest,
     shell:
-        "python -m bagflow.stages extract {input.request:q} --threads {threads} "
-        "--gpus {resources.gpu} 2>&1 | tee {log:q}"
+        "python -m bagflow.stages extract {params.shard:q} --threads {threads} --gpus {resources.gpu} "
+        "2>&1 | tee {log:q}"
+
+
+rule collect:
+    """Account for every sample."""
+    input:
+        DEMO_COHORT,
+        shards_done("extract"),
+    output:
+        study=PATHS.study,
+        samples=PATHS.table("samples"),
+    log:
+        PATHS.log("collect"),
+    localrule: True
+    conda:
+        ENVIRONMENT
+    resources:
+        mem_mb=growing(2000, 1),
+        runtime=minutes(20, 0.1),
+    params:
+        planned=planned_study,
+        code=code_of("collect"),
+    shell:
+        "python -m bagflow.stages collect --planned {params.planned:q} --out {output.study:q} "
+        "--threads {threads} 2>&1 | tee {log:q}"

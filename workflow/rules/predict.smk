@@ -1,18 +1,16 @@
-MODEL = plan.models[0]
-
-
 rule score:
     """Apply the model's folds to every bag."""
     input:
-        rules.collect.output,
-        request=request("score"),
+        study=PATHS.study,
     output:
-        STUDY / "predictions.csv",
-        STUDY / "fold_predictions.csv",
-        STUDY / f"work/predictions/{MODEL}.parquet",
-        STUDY / f"instances/{MODEL}.parquet",
+        PATHS.table("predictions"),
+        PATHS.table("fold_predictions"),
+        PATHS.predictions(CONFIG.models[0]),
+        PATHS.instances(CONFIG.models[0]),
     log:
-        STUDY / "logs/score.log",
+        PATHS.log("score"),
+    benchmark:
+        PATHS.timing("score")
     conda:
         ENVIRONMENT
     threads: many_threads
@@ -20,45 +18,34 @@ rule score:
         mem_mb=growing(4000, 24_000, of=largest_bag),
         runtime=minutes(15, 2),
         gpu=one_gpu,
+    params:
+        model=lambda wildcards: str(MODEL),
+        model_stamp=MODEL_STAMP,
+        device=CONFIG.device,
+        code=code_of("score"),
     shell:
-        "python -m bagflow.stages score {input.request:q} --threads {threads} "
-        "--gpus {resources.gpu} 2>&1 | tee {log:q}"
+        "python -m bagflow.stages score --study {input.study:q} --model {params.model:q} "
+        "--device {params.device} --threads {threads} --gpus {resources.gpu} 2>&1 | tee {log:q}"
 
 
-rule draw:
-    """Draw the heatmaps, and write the files for QuPath."""
-    input:
-        rules.score.output,
-        request=request("heatmaps"),
-    output:
-        directory(STUDY / "heatmaps" / MODEL),
-        directory(STUDY / "qupath" / MODEL),
-    log:
-        STUDY / "logs/heatmaps.log",
-    conda:
-        ENVIRONMENT
-    threads: many_threads
-    resources:
-        mem_mb=growing(6000, 200),
-        runtime=minutes(20, 3),
-    shell:
-        "python -m bagflow.stages heatmaps {input.request:q} --threads {threads} 2>&1 | tee {log:q}"
-
-
-rule validate:
+rule prediction_report:
     """Write the report and, given labels, the metrics."""
     input:
         rules.score.output,
-        rules.draw.output,
-        request=request("validate"),
+        expand(rules.draw.output, model=CONFIG.models),
+        study=PATHS.study,
     output:
-        STUDY / "report.html",
+        PATHS.page("report"),
     log:
-        STUDY / "logs/validate.log",
+        PATHS.log("prediction_report"),
     conda:
         ENVIRONMENT
     resources:
         mem_mb=growing(3000, 10),
         runtime=minutes(20, 0.2),
+    params:
+        model=lambda wildcards: str(MODEL),
+        code=code_of("prediction_report"),
     shell:
-        "python -m bagflow.stages validate {input.request:q} --threads {threads} 2>&1 | tee {log:q}"
+        "python -m bagflow.stages prediction_report --study {input.study:q} --model {params.model:q} "
+        "--threads {threads} 2>&1 | tee {log:q}"

@@ -3,67 +3,63 @@ report: "../report/workflow.rst"
 
 TABLES = ["metrics", "metrics_by_repeat", "metrics_by_fold", "metrics_by_site", "comparisons"]
 FIGURES = ["roc", "precision_recall", "calibration", "confusion", "comparison", "training"]
+ABLATION_TABLES = ["modules", "clustering", "clusters", "features"]
 
 
 rule evaluate:
     """Measure the held-out predictions."""
     input:
-        expand(rules.gather.output, model=plan.models),
-        request=request("evaluate"),
+        DEMO_COHORT,
+        expand(rules.gather.output, model=MODELS),
+        study=PATHS.study,
     output:
-        STUDY / "predictions.csv",
-        STUDY / "collapses.csv",
+        PATHS.table("predictions"),
+        PATHS.table("collapses"),
         report(
-            expand(STUDY / "{table}.csv", table=TABLES), caption="../report/metrics.rst", category="Tables"
+            expand(PATHS.table("{table}"), table=TABLES), caption="../report/metrics.rst", category="Tables"
         ),
     log:
-        STUDY / "logs/evaluate.log",
+        PATHS.log("evaluate"),
+    benchmark:
+        PATHS.timing("evaluate")
     conda:
         ENVIRONMENT
     resources:
         mem_mb=growing(2000, 200),
         runtime=minutes(20, 0.5),
+    params:
+        models=MODELS,
+        seed=CONFIG.evaluation.seed,
+        annotations=annotations,
+        code=code_of("evaluate"),
     shell:
-        "python -m bagflow.stages evaluate {input.request:q} --threads {threads} 2>&1 | tee {log:q}"
+        "python -m bagflow.stages evaluate --study {input.study:q} --models {params.models:q} "
+        "--seed {params.seed} --threads {threads} 2>&1 | tee {log:q}"
 
 
 rule masks:
     """Show every tissue mask, worst first. Needs no features."""
     input:
-        receipts("tile"),
-        request=request("masks"),
+        DEMO_COHORT,
+        shards_done("tile"),
     output:
-        STUDY / "masks.html",
-        STUDY / "work/masks.json",
+        page=PATHS.page("masks"),
+        cards=PATHS.mask_cards,
     log:
-        STUDY / "logs/masks.log",
+        PATHS.log("masks"),
+    benchmark:
+        PATHS.timing("masks")
     conda:
         ENVIRONMENT
     resources:
         mem_mb=growing(2000, 10),
         runtime=minutes(15, 0.5),
+    params:
+        planned=planned_study,
+        code=code_of("masks"),
     shell:
-        "python -m bagflow.stages masks {input.request:q} --threads {threads} 2>&1 | tee {log:q}"
-
-
-rule draw:
-    """Draw one model's heatmaps."""
-    input:
-        rules.gather.output,
-        request=request("heatmaps-{model}"),
-    output:
-        directory(STUDY / "heatmaps/{model}"),
-        directory(STUDY / "qupath/{model}"),
-    log:
-        STUDY / "logs/heatmaps-{model}.log",
-    conda:
-        ENVIRONMENT
-    threads: many_threads
-    resources:
-        mem_mb=growing(6000, 200),
-        runtime=minutes(20, 3),
-    shell:
-        "python -m bagflow.stages heatmaps {input.request:q} --threads {threads} 2>&1 | tee {log:q}"
+        "python -m bagflow.stages masks --planned {params.planned:q} --out {output.page:q} "
+        "--threads {threads} 2>&1 | tee {log:q}"
 
 
 rule report:
@@ -71,22 +67,54 @@ rule report:
     input:
         rules.evaluate.output,
         rules.masks.output,
-        expand(rules.draw.output, model=plan.models),
-        request=request("report"),
+        expand(rules.draw.output, model=MODELS),
+        study=PATHS.study,
     output:
-        report(STUDY / "report.html", caption="../report/report.rst", category="Results"),
-        STUDY / "methods.txt",
+        report(PATHS.page("report"), caption="../report/report.rst", category="Results"),
+        PATHS.methods,
         report(
-            expand(STUDY / "figures/{figure}.{kind}", figure=FIGURES, kind=["svg", "csv"]),
+            expand(PATHS.figure("{figure}", "{kind}"), figure=FIGURES, kind=["svg", "csv"]),
             caption="../report/figure.rst",
             category="Figures",
         ),
     log:
-        STUDY / "logs/report.log",
+        PATHS.log("report"),
+    benchmark:
+        PATHS.timing("report")
     conda:
         ENVIRONMENT
     resources:
         mem_mb=growing(3000, 10),
         runtime=minutes(20, 0.2),
+    params:
+        config=as_json(CONFIG),
+        code=code_of("report"),
     shell:
-        "python -m bagflow.stages report {input.request:q} --threads {threads} 2>&1 | tee {log:q}"
+        "python -m bagflow.stages report --study {input.study:q} --config {params.config:q} "
+        "--threads {threads} 2>&1 | tee {log:q}"
+
+
+rule ablation:
+    """Compare DSMIRL's modules, clustering methods and numbers of clusters."""
+    input:
+        DEMO_COHORT,
+        study=PATHS.study,
+        fits=fits_of("ablation"),
+    output:
+        report(PATHS.page("ablation"), caption="../report/ablation.rst", category="Ablation"),
+        expand(PATHS.figure("{table}", "csv", "ablation"), table=["predictions", "metrics"]),
+        expand(PATHS.figure("{table}", "{kind}", "ablation"), table=ABLATION_TABLES, kind=["csv", "svg"]),
+    log:
+        PATHS.log("ablation"),
+    conda:
+        ENVIRONMENT
+    resources:
+        mem_mb=growing(2000, 200),
+        runtime=minutes(20, 2),
+    params:
+        config=as_json(CONFIG),
+        annotations=annotations,
+        code=code_of("ablation"),
+    shell:
+        "python -m bagflow.stages ablation --study {input.study:q} --fits {input.fits:q} "
+        "--config {params.config:q} --threads {threads} 2>&1 | tee {log:q}"

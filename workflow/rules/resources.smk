@@ -1,9 +1,13 @@
 from bagflow.study.resources import Sizes
 
-SIZES = Sizes(plan)
 CORES_OF_A_CLUSTER_JOB = 8
 # Partitions refuse longer jobs, and a job that runs out of time resumes.
 MAX_MINUTES = 24 * 60
+
+
+@cache
+def sizes():
+    return Sizes(manifest())
 
 
 def on_this_machine():
@@ -16,28 +20,33 @@ def many_threads(wildcards):
     return (on_this_machine() and workflow.resource_settings.cores) or CORES_OF_A_CLUSTER_JOB
 
 
+def local_gpus():
+    """As given by `--resources gpu=N`. That many jobs share the workstation's cores."""
+    return (on_this_machine() and workflow.global_resources.get("gpu").value) or 1
+
+
 def cohort(wildcards):
-    return SIZES.cohort
+    return sizes().cohort
 
 
 def largest_bag(wildcards):
-    return SIZES.largest_bag
+    return sizes().largest_bag
 
 
 def shard(wildcards):
-    return sum(SIZES.shard(wildcards.shard))
+    return sum(sizes().scans(manifest().shards[wildcards.shard].entries))
 
 
 def largest_scan(wildcards):
-    return max(SIZES.shard(wildcards.shard))
+    return max(sizes().scans(manifest().shards[wildcards.shard].entries))
 
 
-def growing(base, per_million=0, of=cohort, most=sys.maxsize):
+def growing(base, per_million=0, of=cohort, limit=sys.maxsize):
     """`base`, and more for each million instances `of` the input. A retry gets twice as much."""
 
     def amount(wildcards, attempt):
-        millions = per_million and with_sheet() and of(wildcards)
-        return min(round(base + per_million * millions) * 2 ** (attempt - 1), most)
+        millions = of(wildcards) if per_million and not DEMO_COHORT else 0
+        return min(round(base + per_million * millions) * 2 ** (attempt - 1), limit)
 
     return amount
 
@@ -47,20 +56,12 @@ def minutes(base, per_million=0, of=cohort):
 
 
 def one_gpu(wildcards):
-    return int(plan.config.device != "cpu")
+    return int(CONFIG.device != "cpu")
 
 
 def encoding_gpu(wildcards):
-    return 0 if with_sheet().intake.study.preprocessing.imported else one_gpu(wildcards)
+    return one_gpu(wildcards) if manifest().study.preprocessing.modality.has_pixels else 0
 
 
 def extraction_threads(wildcards):
-    """With `--resources gpu=N`, as many shards share the workstation's cores."""
-    gpus = workflow.global_resources.get("gpu").value if on_this_machine() else None
-    at_once = min(gpus or 1, len(with_sheet().shards))
-    return max(1, many_threads(wildcards) // at_once)
-
-
-def training_threads(wildcards):
-    """Folds side by side use cores far better than one fold on many threads."""
-    return max(1, many_threads(wildcards) // len(with_sheet().folds))
+    return max(1, many_threads(wildcards) // min(local_gpus(), len(manifest().shards)))

@@ -21,7 +21,7 @@ class Lesions:
     def __init__(self, study: Study) -> None:
         self._study, self._samples = study, {sample.sample_id: sample for sample in study.usable.samples}
         self._known: dict[str, Flags | None] = {}
-        self.annotated = study.preprocessing.kind == "slide" and any(
+        self.annotated = study.preprocessing.modality.has_outlines and any(
             s.annotation for s in self._samples.values()
         )
 
@@ -44,7 +44,7 @@ class Lesions:
         sample = self._samples[name]
         if not sample.annotation:
             return np.zeros(len(corners), bool) if sample.label == self._study.cohort.task.negative else None
-        tile_set = load_tile_set(self._study.items[name].tile_set)
+        tile_set = load_tile_set(self._study.entries[name].tile_set)
         outline = lesion_outline(sample, tile_set)
         return None if outline is None else inside(outline, corners, tile_set.extent)
 

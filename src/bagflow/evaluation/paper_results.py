@@ -29,9 +29,9 @@ CAMELYON16: dict[str, Figures] = {
 }
 
 
-def published(study: str) -> dict[tuple[str, str], tuple[float, float]]:
-    """By model and metric, for a study whose name says that it is of Camelyon16. Otherwise nothing."""
-    if "camelyon16" not in study.casefold():
+def paper_results(data_set: str | None) -> dict[tuple[str, str], tuple[float, float]]:
+    """Look up the paper's figures by model and metric, for the config's `paper`."""
+    if data_set is None:
         return {}
     return {
         (model, metric): figure

@@ -1,7 +1,8 @@
 """Gather every model's held-out predictions, and measure them."""
 
 import json
-from pathlib import Path
+import logging
+from collections.abc import Sequence
 
 import pandas as pd
 
@@ -10,42 +11,41 @@ from bagflow.evaluation.comparison import compare
 from bagflow.evaluation.lesions import Lesions, read_instances
 from bagflow.evaluation.summary import summarise, summarise_by
 from bagflow.mil.io import CARD
-from bagflow.stages.requests import Evaluate
-from bagflow.study.paths import OF_A_STUDY, discard_stale
-from bagflow.study.study import STUDY, Study
+from bagflow.study.paths import ResultPaths
+from bagflow.study.study import Study
 from bagflow.utils.spreadsheets import write_csv
+
+log = logging.getLogger(__name__)
 
 BREAKDOWNS = {"repeat": ["repeat"], "fold": ["repeat", "fold"], "site": ["site"]}
 
 
-def run(request: Evaluate, threads: int) -> None:
-    folder, study = request.folder, Study.load(request.folder / STUDY)
+def evaluate(study: Study, models: Sequence[str], seed: int, paths: ResultPaths) -> None:
     classes, lesions = study.cohort.task, Lesions(study)
-    basis = classes, study.patient_of, request.seed
-    predictions = read_predictions(folder, request.models)
+    basis = classes, study.patient_of, seed
+    predictions = read_predictions(paths, models)
     metrics, signs = {}, []
     for model, own in predictions.groupby("model", sort=False):
-        instances = read_instances([folder / "instances" / f"{model}.parquet"])
+        instances = read_instances([paths.instances(model)])
         metrics[model] = pd.concat([summarise(own, *basis), lesions.judge(instances)])
-        signs.append(collapses(own, instances if _attends(folder, model) else None, classes))
+        signs.append(collapses(own, instances if _attends(paths, model) else None, classes))
     tables = {
         "predictions": predictions,
         "metrics": pd.concat(metrics, names=["model"]).reset_index("model"),
-        "comparisons": compare(predictions, request.models[0], *basis),
+        "comparisons": compare(predictions, models[0], *basis),
         "collapses": pd.concat(signs),
     }
     placed = predictions.assign(site=predictions["bag_id"].map(study.site_of))
     for name, keys in BREAKDOWNS.items():
         tables[f"metrics_by_{name}"] = summarise_by(["model", *keys], placed, *basis)
     for name, table in tables.items():
-        write_csv(table, folder / f"{name}.csv")
-    discard_stale(folder, request.models, OF_A_STUDY)
+        write_csv(table, paths.table(name))
     for warning in collapse_warnings(tables["collapses"]):
-        print(f"Warning: {warning}")
+        log.warning(f"Warning: {warning}")
 
 
-def read_predictions(folder: Path, models: tuple[str, ...]) -> pd.DataFrame:
-    files = (folder / "work" / "predictions" / f"{model}.parquet" for model in models)
+def read_predictions(paths: ResultPaths, models: Sequence[str]) -> pd.DataFrame:
+    files = map(paths.predictions, models)
     return pd.concat(map(pd.read_parquet, files), ignore_index=True)
 
 
@@ -57,7 +57,7 @@ def collapse_warnings(signs: pd.DataFrame) -> list[str]:
     ]
 
 
-def _attends(folder: Path, model: str) -> bool:
+def _attends(paths: ResultPaths, model: str) -> bool:
     """Whether the model learns its attention, or weighs its instances alike by design."""
-    airs = json.loads((folder / "models" / model / CARD).read_bytes())["airs"]
+    airs = json.loads((paths.model(model) / CARD).read_bytes())["airs"]
     return model != "mean" and not (airs and airs["pooling"] == "label")

@@ -1,4 +1,7 @@
-"""What the store already holds, told from names and times alone, so that only needed work is queued."""
+"""Where a scan's results lie in the shared store, and which of them are there already.
+
+Names and file times alone tell this, so that planning is quick and queues only the work that is needed.
+"""
 
 import json
 import os
@@ -6,85 +9,98 @@ from contextlib import suppress
 from pathlib import Path
 
 from bagflow import __version__
-from bagflow.errors import InputError
-from bagflow.stages.requests import Receipt, Shard, ShardStage
-from bagflow.study.study import CacheEntry
+from bagflow.cohort.sample import ImageSource
+from bagflow.errors import COPY_AGAIN, InputError, SampleError
+from bagflow.features.fingerprints import Fingerprints
+from bagflow.readers.preprocessing import Preprocessing
 from bagflow.utils.files import atomic_write, digest
+from bagflow.utils.settings import Settings
 
-SEAL = "zarr.json"
+LAYOUT_VERSION = FEATURES_VERSION = 1
+"""Raise one only when the same scan and settings must give different instances, or different features."""
+METADATA = "zarr.json"
 """A store's last file to be written."""
 
 
-def is_settled(item: CacheEntry) -> bool:
-    """Whether its features are there, and nothing in them has been touched since they were last verified."""
+class CacheEntry(Settings):
+    """A scan and its files in the shared store, which are named after all that shapes their content."""
+
+    scan: ImageSource
+    fingerprint: str
+    stamp: str
+    n_bytes: int = 0
+    tile_set: Path
+    features: Path
+    failure: Path = Path()
+    """Holds the reason, if the scan gave no bag. A file that is written again gets another try."""
+
+
+def cache_entry(
+    scan: ImageSource, preprocessing: Preprocessing, encoder_key: tuple[str, ...], fingerprints: Fingerprints
+) -> CacheEntry:
+    """Name a scan's files in the store. Raises SampleError if the scan cannot be read."""
     try:
-        if _last_change_ns(item.features) > (item.features / SEAL).stat().st_mtime_ns:
+        found = fingerprints.of(preprocessing.modality.files(scan.path))
+        region = scan.roi and fingerprints.of([scan.roi]).content
+    except PermissionError as error:
+        raise SampleError(f"{Path(error.filename).name} may not be read. Change its permissions.") from error
+    if not found.n_bytes:
+        raise SampleError(f"It is empty (0 bytes). {COPY_AGAIN}")
+    tiles = digest(LAYOUT_VERSION, found.content, scan.mpp, region, scan.series, preprocessing.identity)
+    features = digest(FEATURES_VERSION, tiles, *encoder_key)
+    attempt = digest(found.stamp, preprocessing.tiling.max_corrupt, __version__)
+    return CacheEntry(
+        scan=scan,
+        fingerprint=found.content,
+        stamp=found.stamp,
+        n_bytes=found.n_bytes,
+        tile_set=fingerprints.store / "layouts" / f"{tiles}.npz",
+        features=fingerprints.store / "features" / f"{features}.zarr",
+        failure=fingerprints.store / "failures" / f"{features}.{attempt}.txt",
+    )
+
+
+def is_verified(entry: CacheEntry) -> bool:
+    """Tell whether the features exist, and nothing in them has been touched since they were last verified."""
+    metadata = entry.features / METADATA
+    try:
+        if _last_change_ns(entry.features) > metadata.stat().st_mtime_ns:
             return False
-        return is_current(item, json.loads((item.features / SEAL).read_bytes())["attributes"])
+        return is_current(entry, json.loads(metadata.read_bytes())["attributes"])
     except (FileNotFoundError, KeyError, ValueError):
         return False
 
 
-def is_current(item: CacheEntry, attributes: dict[str, object]) -> bool:
-    """A fresh copy of a corrupt file may have the same fingerprint, so it is read again."""
-    return not attributes["dropped"] or attributes["stamp"] == item.stamp
-
-
-def origin(item: CacheEntry) -> dict[str, object]:
-    """The attributes that tie a store to its scan, and that `is_current` reads back."""
-    return {"fingerprint": item.fingerprint, "stamp": item.stamp, "bagflow": __version__}
-
-
-def settle(item: CacheEntry) -> None:
-    """Note that every chunk has just been verified."""
+def mark_verified(entry: CacheEntry) -> None:
     with suppress(PermissionError):  # another user's store
-        os.utime(item.features / SEAL, ns=(_last_change_ns(item.features),) * 2)
+        os.utime(entry.features / METADATA, ns=(_last_change_ns(entry.features),) * 2)
 
 
-def sign(shard: Shard, stage: ShardStage, failures: dict[Path, str]) -> None:
-    """End a stage. Its failures are remembered, so that no later job queues only to meet them again."""
-    for item in shard.items:
-        if item.features in failures:
-            _require_readable(item.scan.path)
-            with atomic_write(_failure(shard, item)) as draft:
-                draft.write_text(failures[item.features], encoding="utf-8")
-    Receipt(failures=failures).save(shard.receipt(stage))
+def is_current(entry: CacheEntry, attributes: dict[str, object]) -> bool:
+    """Tell whether a store still stands for its scan. A mended file may keep its fingerprint."""
+    return not attributes["dropped"] or attributes["stamp"] == entry.stamp
 
 
-def reconcile(shard: Shard) -> None:
-    """Snakemake sees only receipts: withdraw one whose results are gone, and write one that needs no job."""
-    lacking: dict[ShardStage, list[CacheEntry]] = {
-        "tile": [i for i in shard.items if not i.tile_set.exists()]
-    }
-    lacking["extract"] = [item for item in shard.items if not is_settled(item)]
-    for stage, items in lacking.items():
-        if not all(_failure(shard, item).exists() and not item.features.exists() for item in items):
-            shard.receipt(stage).unlink(missing_ok=True)
-            continue
-        receipt = Receipt(
-            failures={i.features: _failure(shard, i).read_text(encoding="utf-8") for i in items}
-        )
-        if not shard.receipt(stage).exists() or Receipt.load(shard.receipt(stage)) != receipt:
-            receipt.save(shard.receipt(stage))
-
-
-def _require_readable(scan: Path) -> None:
-    """Planning saw the scan, so if this job cannot, the machine is at fault and nothing is excluded."""
+def record_failure(entry: CacheEntry, reason: str) -> None:
+    """Remember why a scan gives no bag, so that no later job queues only to fail again."""
+    scan = entry.scan.path
     files = (file for file in scan.rglob("[!.]*") if file.is_file())
+    # Planning saw the scan, so if this job cannot, the machine is at fault and nothing is excluded.
     if hidden := next((path for path in (scan, *files) if not os.access(path, os.R_OK)), None):
         raise InputError(
             f"This machine cannot read {hidden}. Check its permissions, and that its disk is mounted here."
         )
+    with atomic_write(entry.failure) as draft:
+        draft.write_text(reason, encoding="utf-8")
 
 
-def _failure(shard: Shard, item: CacheEntry) -> Path:
-    """A file that is written again, another limit or another bagflow deserves another try."""
-    attempt = digest(item.stamp, shard.preprocessing.tiling.max_corrupt, __version__)
-    return item.features.parents[1] / "failures" / f"{item.features.stem}.{attempt}.txt"
+def failure_of(entry: CacheEntry) -> str | None:
+    failed = entry.failure.is_file() and not entry.features.exists()
+    return entry.failure.read_text(encoding="utf-8") if failed else None
 
 
 def _last_change_ns(store: Path) -> int:
-    """Deleting a chunk changes its folder's time."""
+    # Deleting a chunk changes its folder's time.
     folders = [f"{store}/features", f"{store}/coords"]
     files = [entry.path for folder in folders for entry in os.scandir(folder)]
     return max(os.stat(path).st_mtime_ns for path in folders + files)  # noqa: PTH116  Path is too slow here.

@@ -27,8 +27,9 @@ class Fingerprint(NamedTuple):
 class Fingerprints:
     """Remembers each scan's fingerprint by its path, size and time."""
 
-    def __init__(self, cache: Path) -> None:
-        self._cache = cache
+    def __init__(self, store: Path) -> None:
+        self.store = store
+        self._cache = cache = store / "fingerprints.json"
         self._known = json.loads(cache.read_bytes()) if cache.exists() else {}
         self._changed = False
 

@@ -1,31 +1,29 @@
-"""Find the tissue and the instances of each scan in a shard."""
+"""Finding the tissue and the instances of many scans."""
 
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 
 from bagflow.errors import SampleError
-from bagflow.features import cache
+from bagflow.features.cache import CacheEntry, record_failure
 from bagflow.features.tile_sets import save_tile_set
-from bagflow.stages.requests import Shard
-from bagflow.study.study import CacheEntry
+from bagflow.readers.base import Modality
 from bagflow.utils.progress import Progress
 
 MAX_AT_ONCE = 8
 """Each scan in hand takes a few hundred megabytes."""
 
 
-def run(request: Shard, threads: int) -> None:
-    def tile(item: CacheEntry) -> str | None:
-        try:
-            save_tile_set(request.preprocessing.modality.find_tiles(item.scan), item.tile_set)
-        except SampleError as error:
-            return str(error)
-        return None
+def tile_scans(entries: Iterable[CacheEntry], modality: Modality, threads: int) -> None:
+    """Store the tile set of each scan that has none yet, or the reason why it cannot have one."""
 
-    waiting = [item for item in request.items if not item.tile_set.exists()]
-    progress, failures = Progress("Tiling", len(waiting), "samples"), {}
+    def tile(entry: CacheEntry) -> None:
+        try:
+            save_tile_set(modality.find_tiles(entry.scan), entry.tile_set)
+        except SampleError as error:
+            record_failure(entry, str(error))
+
+    waiting = [entry for entry in entries if not entry.tile_set.exists()]
+    progress = Progress("Tiling", len(waiting), "samples")
     with ThreadPoolExecutor(min(threads, MAX_AT_ONCE)) as pool:
-        for item, reason in zip(waiting, pool.map(tile, waiting), strict=True):
+        for _ in pool.map(tile, waiting):
             progress.advance()
-            if reason:
-                failures[item.features] = reason
-    cache.sign(request, "tile", failures)

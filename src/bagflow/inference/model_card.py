@@ -12,7 +12,7 @@ from bagflow.errors import InputError
 from bagflow.mil.io import CARD, read_card
 from bagflow.mil.settings import Airs, ModelName
 from bagflow.readers.feature_files.modality import flattened
-from bagflow.study.study import Preprocessing
+from bagflow.readers.preprocessing import Preprocessing
 from bagflow.tasks.classification import Classification
 from bagflow.utils.settings import Settings
 

@@ -16,12 +16,12 @@ from bagflow.cohort.sample import Sample
 from bagflow.errors import InputError
 from bagflow.features.store import Store, StoredBags
 from bagflow.inference import prediction_rows
+from bagflow.inference.frozen_clusters import frozen_clusters
 from bagflow.inference.model_card import FAR_FACTOR, ModelCard
 from bagflow.mil.io import load_models
 from bagflow.mil.neural import Explanation
-from bagflow.stages.requests import Predict
-from bagflow.study.study import STUDY, Study
-from bagflow.training.frozen_clusters import frozen_clusters
+from bagflow.study.paths import ResultPaths
+from bagflow.study.study import Study
 from bagflow.utils.devices import choose_device
 from bagflow.utils.files import atomic_write
 from bagflow.utils.progress import Progress
@@ -50,11 +50,11 @@ def combined(folds: Sequence[Explanation]) -> Explanation:
     return replace(typical, **means, representative=votes >= min(0.5, votes.max()))
 
 
-def run(request: Predict, threads: int) -> None:
-    folder, study = request.folder, Study.load(request.folder / STUDY)
+def predict_study(study: Study, model: Path, device: str, paths: ResultPaths) -> None:
+    """Write a model's predictions for every bag, and its scores for their instances."""
     if not study.entries:
         raise InputError("No sample could be predicted.", *study.exclusion_lines())
-    predictor = Predictor(request.model, request.device)
+    predictor = Predictor(model, device)
     card, stores = predictor.card, {name: Store(item.features) for name, item in study.entries.items()}
     card.refuse_others({name: store.attributes["preprocessing"] for name, store in stores.items()})
     classes, known, where = card.classes, card.training_data, {"model": card.model, "repeat": 0}
@@ -87,11 +87,10 @@ def run(request: Predict, threads: int) -> None:
 
     tables = (table for samples in bags.values() for table in scored(samples))
     first = next(tables)
-    instances = folder / "instances" / f"{card.model}.parquet"
-    with atomic_write(instances) as draft, pq.ParquetWriter(draft, first.schema) as writer:
+    with atomic_write(paths.instances(card.model)) as draft, pq.ParquetWriter(draft, first.schema) as writer:
         for table in chain([first], tables):
             writer.write_table(table)
-    with atomic_write(folder / "work" / "predictions" / f"{card.model}.parquet") as draft:
+    with atomic_write(paths.predictions(card.model)) as draft:
         pd.DataFrame(predictions).assign(**where).to_parquet(draft)
     for name, rows in (("fold_predictions", by_fold), ("predictions", predictions)):
-        write_csv(pd.DataFrame(rows).dropna(axis=1, how="all"), folder / f"{name}.csv")
+        write_csv(pd.DataFrame(rows).dropna(axis=1, how="all"), paths.table(name))

@@ -43,3 +43,10 @@ class Training(Settings):
     """Bags in each step. The papers use 1. More keep a GPU busier, but give fewer steps in an epoch."""
     max_instances: PositiveInt = 65_536
     """A larger bag is sampled down to this size at each training step. Predictions use all of it."""
+
+
+class ModelSpec(Settings):
+    """One row of the result tables: a model, with the config's section that it may take."""
+
+    model: ModelName
+    airs: Airs

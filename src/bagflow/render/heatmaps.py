@@ -9,16 +9,17 @@ import pandas as pd
 from joblib import Parallel, delayed
 
 from bagflow.cohort.sample import ImageSource, Sample
+from bagflow.features.cache import CacheEntry
 from bagflow.features.tile_sets import load_tile_set
 from bagflow.readers.base import Pixels, TileSet
 from bagflow.readers.feature_files.modality import PIXELS
+from bagflow.readers.preprocessing import Preprocessing
 from bagflow.readers.slides.modality import Slides
 from bagflow.render.qupath import write_qupath
 from bagflow.render.slide import TOP_TILES, draw_slide
-from bagflow.stages.requests import Heatmaps
 from bagflow.study.outlines import lesion_outline
-from bagflow.study.paths import heatmap_path
-from bagflow.study.study import STUDY, CacheEntry, Preprocessing, Study
+from bagflow.study.paths import ResultPaths
+from bagflow.study.study import Study
 from bagflow.tasks.classification import Classification
 from bagflow.utils.files import atomic_write, safe_name
 from bagflow.utils.progress import Progress
@@ -27,17 +28,16 @@ SAMPLES_PER_PROCESS = 8
 """Fewer do not repay a process's start."""
 
 
-def run(request: Heatmaps, threads: int) -> None:
-    folder, model, study = request.folder, request.model, Study.load(request.folder / STUDY)
+def draw_heatmaps(study: Study, model: str, paths: ResultPaths, threads: int) -> None:
     first = [("repeat", "=", 0)]
-    predictions = pd.read_parquet(folder / "work" / "predictions" / f"{model}.parquet", filters=first)
+    predictions = pd.read_parquet(paths.predictions(model), filters=first)
     predictions = predictions.set_index("bag_id")
-    instances = pd.read_parquet(folder / "instances" / f"{model}.parquet", filters=first).groupby("sample_id")
+    instances = pd.read_parquet(paths.instances(model), filters=first).groupby("sample_id")
     samples = [sample for sample in study.cohort.samples if sample.sample_id in instances.indices]
     progress = Progress(f"Drawing {model}", len(samples), "heatmaps")
     with (
-        atomic_write(folder / "heatmaps" / model) as draft,
-        atomic_write(folder / "qupath" / model) as qupath,
+        atomic_write(paths.heatmaps(model)) as draft,
+        atomic_write(paths.qupath(model)) as qupath,
     ):
         draft.mkdir()
         qupath.mkdir()
@@ -49,7 +49,7 @@ def run(request: Heatmaps, threads: int) -> None:
                 instances.get_group(sample.sample_id).reset_index(drop=True),
                 _caption(sample, predictions.loc[sample.bag_id], study),
                 study.cohort.task,
-                draft / heatmap_path(model, sample.sample_id).name,
+                draft / paths.heatmap(model, sample.sample_id).name,
                 qupath / f"{safe_name(sample.sample_id)}.geojson",
             )
             for sample in samples

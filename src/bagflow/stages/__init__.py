@@ -1,1 +1,1 @@
-"""The workflow's steps. Each runs alone as `python -m bagflow.stages NAME REQUEST`."""
+"""One file for each rule of the workflow. A stage loads its inputs and calls the library."""

@@ -1,43 +1,61 @@
-"""Runs one stage on one request."""
+"""Runs one stage, as a rule does: `python -m bagflow.stages NAME --option VALUE ...`.
 
-import errno
+The options are the parameters of the stage's `run`. A section of the config is given as JSON.
+"""
+
 import os
 import sys
+from argparse import ArgumentParser
+from collections.abc import Callable, Sequence
 from importlib import import_module
-from pathlib import Path
-from typing import Annotated, get_type_hints
+from inspect import signature
+from typing import Any, get_origin
 
-import typer
+from pydantic import BaseModel, TypeAdapter
 
-from bagflow.errors import InputError
+from bagflow.errors import plain_errors
 from bagflow.utils.gpu_lock import leased, visible_gpus
+from bagflow.utils.log import log_to_terminal
 from bagflow.utils.threads import granted
 
 
-def main(
-    stage: str,
-    request: Annotated[Path, typer.Argument(exists=True, dir_okay=False)],
-    threads: Annotated[int | None, typer.Option(min=1, help="By default, all that were granted.")] = None,
-    gpus: Annotated[int, typer.Option(min=0, max=1, help="1: wait for a GPU that no other job has.")] = 0,
-) -> None:
-    """Run STAGE on REQUEST, a JSON file such as the workflow leaves in results/<study>/work/requests."""
-    threads = granted(threads)
+def main(arguments: Sequence[str]) -> None:
+    parser = ArgumentParser(description=__doc__, allow_abbrev=False)
+    parser.add_argument("stage")
+    parser.add_argument("--threads", type=int, help="By default, all that were granted.")
+    parser.add_argument("--gpus", type=int, default=0, help="1: wait for a GPU that no other job has.")
+    machine, options = parser.parse_known_args(arguments)
+    threads = granted(machine.threads)
     os.environ["OMP_NUM_THREADS"] = str(threads)  # before the stage imports torch
     # Threads that spin while they wait make training many times slower on a busy machine.
     os.environ.setdefault("OMP_WAIT_POLICY", "passive")
-    run = import_module(f"bagflow.stages.{stage}").run
-    try:
-        with leased(visible_gpus() if gpus else []):
-            run(get_type_hints(run)["request"].load(request), threads)
-    except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
-            raise
-        sys.exit(f"The disk is full ({error.strerror}). Make room and run again: finished work is kept.")
-    except InputError as error:
-        sys.exit(str(error))
+    log_to_terminal()
+    run = import_module(f"bagflow.stages.{machine.stage}").run
+    with plain_errors(), leased(visible_gpus() if machine.gpus else []):
+        values = _parse(run, options, threads)
+        positional = [values.pop(name) for name in _positional(run)]
+        run(*positional, **values)
+
+
+def _positional(run: Callable[..., None]) -> list[str]:
+    return [name for name, p in signature(run).parameters.items() if p.kind == p.POSITIONAL_ONLY]
+
+
+def _parse(run: Callable[..., None], options: Sequence[str], threads: int) -> dict[str, Any]:
+    parser, values = ArgumentParser(description=run.__doc__), {}
+    kinds = {name: parameter.annotation for name, parameter in signature(run).parameters.items()}
+    if kinds.pop("threads", None):
+        values["threads"] = threads
+    for name, kind in kinds.items():
+        flag = name if name in _positional(run) else f"--{name.replace('_', '-')}"
+        parser.add_argument(flag, nargs="*" if get_origin(kind) is list else None)
+    for name, given in vars(parser.parse_args(options)).items():
+        kind = get_origin(kinds[name]) or kinds[name]
+        is_json = isinstance(kind, type) and issubclass(kind, BaseModel | dict)
+        adapter = TypeAdapter(kinds[name])
+        values[name] = adapter.validate_json(given) if is_json else adapter.validate_python(given)
+    return values
 
 
 if __name__ == "__main__":
-    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
-    app.command()(main)
-    app()
+    main(sys.argv[1:])

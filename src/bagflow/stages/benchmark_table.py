@@ -3,15 +3,12 @@
 from pathlib import Path
 
 from bagflow.tables.fetch import SOURCES, standard_table
-from bagflow.tables.plan import Table
 from bagflow.tables.read import read_table
 
 
-def run(request: Table, threads: int) -> None:
-    if request.dataset in SOURCES:
-        table = standard_table(request.dataset, request.data, request.downloads)
+def run(dataset: str, data: list[Path], downloads: Path, out: Path) -> None:
+    """`data` is the config's folder of tables, if it names one."""
+    if dataset in SOURCES:
+        standard_table(dataset, next(iter(data), None), downloads).save(out)
     else:
-        table = read_table(Path(request.dataset).expanduser())
-    table.save(request.target)
-    bags, features = len(table.bags), table.bags[0].shape[1]
-    print(f"{request.dataset}: {bags} bags of {features} features, {table.labels.sum()} of them positive.")
+        read_table(Path(dataset).expanduser()).save(out)

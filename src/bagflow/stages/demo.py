@@ -1,12 +1,13 @@
 """Generate the demo's cohort."""
 
-from bagflow.stages.requests import Demo
+from pathlib import Path
+
 from bagflow.utils.files import atomic_write
 
 
-def run(request: Demo, threads: int) -> None:
-    with atomic_write(request.folder) as draft:
-        if request.kind == "slides":
+def run(kind: str, out: Path, threads: int) -> None:
+    with atomic_write(out) as draft:
+        if kind == "slides":
             from bagflow.datasets.slides import write_slides
 
             write_slides(draft, count=30, seed=0, threads=threads)

@@ -1,14 +1,16 @@
 """Deal the patients that have a bag into the folds that every model shares."""
 
+from pathlib import Path
+
 from bagflow.cohort.folds import assign_folds
+from bagflow.cohort.settings import Evaluation
 from bagflow.errors import InputError
-from bagflow.stages.requests import Folds
-from bagflow.study.study import STUDY, Study
+from bagflow.study.study import Study
 from bagflow.utils.spreadsheets import write_csv
 
 
-def run(request: Folds, threads: int) -> None:
-    study = Study.load(request.folder / STUDY)
-    if problems := study.exclusion_problems(request.max_excluded):
+def run(study: Path, evaluation: Evaluation, max_excluded: float, out: Path) -> None:
+    collected = Study.load(study)
+    if problems := collected.exclusion_problems(max_excluded):
         raise InputError(*problems)
-    write_csv(assign_folds(study.usable, request.evaluation), request.folder / "folds.csv")
+    write_csv(assign_folds(collected.usable, evaluation), out)

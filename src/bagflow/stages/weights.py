@@ -1,8 +1,10 @@
-"""Download the encoder's weights."""
+"""Download the encoder's weights, unless the store has them."""
+
+from pathlib import Path
 
 from bagflow.features.encoders.weights import download
-from bagflow.stages.requests import Weights
 
 
-def run(request: Weights, threads: int) -> None:
-    download(request.target, request.name)
+def run(name: str, target: Path) -> None:
+    if not target.exists():
+        download(target, name)

@@ -1,5 +1,6 @@
 """List every problem of a cohort at once, from its sheet and its files' headers, and estimate the run."""
 
+import logging
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -8,13 +9,16 @@ from statistics import median
 from bagflow.cohort.confounders import confounders
 from bagflow.cohort.folds import fold_problems
 from bagflow.errors import InputError, SampleError
+from bagflow.features.cache import CacheEntry
 from bagflow.readers.base import ImageInfo
 from bagflow.readers.ct.settings import VALUES
 from bagflow.readers.feature_files.modality import mixtures
-from bagflow.stages.requests import Check
+from bagflow.study.manifest import Manifest
 from bagflow.study.outlines import unreadable_annotations
-from bagflow.study.study import CacheEntry, Study
+from bagflow.study.study import Study
 from bagflow.utils.wording import quoted
+
+log = logging.getLogger(__name__)
 
 TRIED_SAMPLES = 6
 """Laid out in full, to learn what share of a scan is tissue."""
@@ -26,14 +30,14 @@ BYTES_PER_INSTANCE = 2 * 1024 + 16
 BYTES_PER_SAMPLE = 1_000_000
 
 
-def run(request: Check, threads: int) -> None:
-    study, problems = request.study, list(request.problems)
+def check(manifest: Manifest, threads: int) -> None:
+    study, config, problems = manifest.study, manifest.config, manifest.problems + manifest.training_problems
     with ThreadPoolExecutor(threads) as pool:
         found = dict(
-            zip(study.entries, pool.map(partial(_survey, study), study.entries.values()), strict=True)
+            zip(study.entries, pool.map(partial(_read_header, study), study.entries.values()), strict=True)
         )
-        surveys = {name: survey for name, survey in found.items() if isinstance(survey, ImageInfo)}
-        small = [name for name, survey in surveys.items() if survey.max_instances <= LARGEST_TRIED]
+        headers = {name: header for name, header in found.items() if isinstance(header, ImageInfo)}
+        small = [name for name, header in headers.items() if header.max_instances <= LARGEST_TRIED]
         tried = small[:: max(1, len(small) // TRIED_SAMPLES)][:TRIED_SAMPLES]
         counts = dict(
             zip(tried, pool.map(partial(_count, study), [study.entries[name] for name in tried]), strict=True)
@@ -41,51 +45,51 @@ def run(request: Check, threads: int) -> None:
     study = study.without(
         {name: why for name, why in (*found.items(), *counts.items()) if isinstance(why, str)}
     )
-    surveys = {name: surveys[name] for name in study.entries}
+    headers = {name: headers[name] for name in study.entries}
 
-    problems += study.exclusion_problems(request.max_excluded)
+    problems += study.exclusion_problems(config.max_excluded)
     if not problems:
-        problems += [f"After exclusions: {p}" for p in fold_problems(study.usable, request.evaluation)]
-    scanners = {name: survey.scanner for name, survey in surveys.items()}
+        problems += [f"After exclusions: {p}" for p in fold_problems(study.usable, config.evaluation)]
+    scanners = {name: header.scanner for name, header in headers.items()}
     problems += mixtures(scanners) if study.preprocessing.imported else []
     if study.preprocessing.kind == "volume":
-        problems += mixtures({name: VALUES[survey.mpp is not None] for name, survey in surveys.items()})
+        problems += mixtures({name: VALUES[header.mpp is not None] for name, header in headers.items()})
     notes = [
         *study.notes,
         *unreadable_annotations(study),
-        *_odd_pixel_sizes(surveys if study.preprocessing.kind == "slide" else {}),
+        *_odd_pixel_sizes(headers if study.preprocessing.kind == "slide" else {}),
         *confounders(study.usable),
         *confounders(study.usable, scanners, by="scanner"),
     ]
 
-    print(_census(study))
+    log.info(_census(study))
     counted = {name: count for name, count in counts.items() if isinstance(count, int)}
     if counted and not study.preprocessing.imported:
-        print(_estimate(study, surveys, counted, threads))
+        log.info(_estimate(study, headers, counted, threads))
     _section("Worth a look", notes)
     _section("Will be excluded", [f"{name}: {reason}" for name, reason in study.excluded.items()])
     _section("Must be mended", problems)
     if problems:
         raise InputError(f"\nThe study cannot run: {len(problems)} to mend.")
-    print("\nThe study can run. Corrupt tiles show only later; the `masks` target finds blank slides.")
+    log.info("\nThe study can run. Corrupt tiles show only later; the `masks` target finds blank slides.")
 
 
-def _survey(study: Study, item: CacheEntry) -> ImageInfo | str:
+def _read_header(study: Study, entry: CacheEntry) -> ImageInfo | str:
     try:
-        return study.preprocessing.modality.read_header(item.scan)
+        return study.preprocessing.modality.read_header(entry.scan)
     except SampleError as error:
         return str(error)
 
 
-def _count(study: Study, item: CacheEntry) -> int | str:
+def _count(study: Study, entry: CacheEntry) -> int | str:
     try:
-        return len(study.preprocessing.modality.find_tiles(item.scan).coords)
+        return len(study.preprocessing.modality.find_tiles(entry.scan).coords)
     except SampleError as error:
         return str(error)
 
 
-def _odd_pixel_sizes(surveys: dict[str, ImageInfo]) -> Iterator[str]:
-    sizes = {name: survey.mpp for name, survey in surveys.items() if survey.mpp}
+def _odd_pixel_sizes(headers: dict[str, ImageInfo]) -> Iterator[str]:
+    sizes = {name: header.mpp for name, header in headers.items() if header.mpp}
     usual = median(sizes.values()) if sizes else 1
     if odd := [name for name, mpp in sizes.items() if max(mpp / usual, usual / mpp) > ODD_PIXEL_RATIO]:
         yield (
@@ -103,10 +107,10 @@ def _census(study: Study) -> str:
     return "\n".join(lines)
 
 
-def _estimate(study: Study, surveys: dict[str, ImageInfo], counts: dict[str, int], threads: int) -> str:
-    share = sum(counts.values()) / sum(surveys[name].max_instances for name in counts)
-    waiting = [name for name, item in study.entries.items() if not item.features.exists()]
-    instances = share * sum(surveys[name].max_instances for name in waiting)
+def _estimate(study: Study, headers: dict[str, ImageInfo], counts: dict[str, int], threads: int) -> str:
+    share = sum(counts.values()) / sum(headers[name].max_instances for name in counts)
+    waiting = [name for name, entry in study.entries.items() if not entry.features.exists()]
+    instances = share * sum(headers[name].max_instances for name in waiting)
     cpu, gpu = (instances / (rate * threads) / 3600 for rate in INSTANCES_PER_CORE_SECOND.values())
     gigabytes = (instances * BYTES_PER_INSTANCE + len(waiting) * BYTES_PER_SAMPLE) / 1e9
     return (
@@ -119,4 +123,4 @@ def _estimate(study: Study, surveys: dict[str, ImageInfo], counts: dict[str, int
 
 def _section(heading: str, lines: list[str]) -> None:
     if lines:
-        print(f"\n{heading} ({len(lines)}):", *(f"- {line}" for line in lines), sep="\n", flush=True)
+        log.info("\n- ".join([f"\n{heading} ({len(lines)}):", *lines]))

@@ -6,8 +6,8 @@ from pathlib import Path
 from time import time
 
 from bagflow.errors import InputError
-from bagflow.stages.requests import Collect
-from bagflow.study.study import STUDY, Study
+from bagflow.study.paths import ResultPaths
+from bagflow.study.study import Study
 from bagflow.utils.files import DRAFT, atomic_write, digest
 
 ABANDONED_AFTER_HOURS = 24
@@ -34,8 +34,8 @@ def leftovers(store: Path) -> list[Path]:
         path.stem
         for folder in folders
         for study in _studies(folder)
-        for item in study.entries.values()
-        for path in (item.tile_set, item.features)
+        for entry in study.entries.values()
+        for path in (entry.tile_set, entry.features)
     }
     kept = (path for part in ("features", "layouts", "failures") for path in (store / part).glob("[!.]*"))
     drafts = [*store.glob(f"{DRAFT}*"), *store.glob(f"*/{DRAFT}*")]
@@ -50,9 +50,9 @@ def size_bytes(path: Path) -> int:
 
 def _studies(folder: Path) -> Iterator[Study]:
     """As it was last run, and as it was last planned."""
-    if (folder / STUDY).exists():
-        yield Study.load(folder / STUDY)
-    yield from (Collect.load(request).study for request in folder.glob("work/requests/collect.*.json"))
+    paths = ResultPaths(folder)
+    planned = sorted(paths.manifest("study").parent.glob("study-*.json"), key=os.path.getmtime)
+    yield from (Study.load(file) for file in (paths.study, *planned[-1:]) if file.exists())
 
 
 def _is_abandoned(draft: Path) -> bool:

@@ -1,5 +1,6 @@
-"""Account for every sample in samples.csv."""
+"""Accounting for every sample once extraction is over."""
 
+import logging
 import os
 
 import pandas as pd
@@ -8,18 +9,21 @@ from bagflow.cohort.confounders import confounders
 from bagflow.errors import COPY_AGAIN, InputError
 from bagflow.features.store import Store
 from bagflow.readers.feature_files.modality import described, mixtures
-from bagflow.stages.requests import Collect
-from bagflow.study.study import STUDY
+from bagflow.study.paths import ResultPaths
+from bagflow.study.study import Study
 from bagflow.utils.spreadsheets import write_csv
+
+log = logging.getLogger(__name__)
 
 COLUMNS = ["sample_id", "patient_id", "status", "reason", "n_instances", "mpp", "features", "n_dropped"]
 
 
-def run(request: Collect, threads: int) -> None:
-    study = request.outcome()
-    facts, corrupt, notes, scanners, makes = {}, {}, [], {}, {}
-    for name, item in study.entries.items():
-        store = Store(item.features)
+def collect(planned: Study) -> tuple[Study, dict[str, Store]]:
+    """Exclude the samples that gave no sound bag. Returns the study, and the stores of the others."""
+    study = planned.without_failures()
+    stores, corrupt, notes = {}, {}, []
+    for name, entry in study.entries.items():
+        store = Store(entry.features)
         dropped, limit = store.attributes["dropped"], study.preprocessing.tiling.max_corrupt
         loss = f"{dropped:,} of its {len(store) + dropped:,} tiles cannot be decoded"
         if dropped > limit * (len(store) + dropped):
@@ -27,32 +31,34 @@ def run(request: Collect, threads: int) -> None:
             continue
         if dropped:
             notes.append(f"`{name}`: {loss}, and were dropped.")
-        makes[name] = described(store.attributes["preprocessing"])
-        scanners[name] = store.attributes["scan"].get("scanner")
-        facts[name] = {
-            "n_instances": len(store),
-            "mpp": store.attributes["mpp"],
-            "features": os.path.relpath(item.features.resolve(), request.folder.resolve()),
-            "n_dropped": dropped,
-        }
-    if problems := mixtures(makes):
+        stores[name] = store
+    if problems := mixtures({name: described(s.attributes["preprocessing"]) for name, s in stores.items()}):
         raise InputError(*problems)
     study = study.without(corrupt)
+    scanners = {name: store.attributes["scan"].get("scanner") for name, store in stores.items()}
     notes += confounders(study.usable) + confounders(study.usable, scanners, by="scanner")
-    study.model_copy(update={"notes": (*study.notes, *notes)}).save(request.folder / STUDY)
+    return study.model_copy(update={"notes": (*study.notes, *notes)}), stores
 
-    rows = [
-        {
-            "sample_id": sample.sample_id,
-            "patient_id": sample.patient_id,
-            "status": "excluded" if sample.sample_id in study.excluded else "ok",
-            "reason": study.excluded.get(sample.sample_id, ""),
-            **facts.get(sample.sample_id, {"n_instances": 0, "n_dropped": None}),
-        }
-        for sample in study.cohort.samples
-    ]
-    write_csv(
-        pd.DataFrame(rows, columns=COLUMNS).astype({"n_dropped": "Int64"}), request.folder / "samples.csv"
-    )
-    for note in (*study.notes, *notes):
-        print(f"Note: {note}")
+
+def write_samples(planned: Study, paths: ResultPaths) -> Study:
+    """Write samples.csv, and the study that every later step reads."""
+    study, stores = collect(planned)
+    rows = []
+    for sample in study.cohort.samples:
+        row: dict[str, object] = {"sample_id": sample.sample_id, "patient_id": sample.patient_id}
+        if store := stores.get(sample.sample_id):
+            row |= {
+                "status": "ok",
+                "n_instances": len(store),
+                "mpp": store.attributes["mpp"],
+                "features": os.path.relpath(store.path.resolve(), paths.folder.resolve()),
+                "n_dropped": store.attributes["dropped"],
+            }
+        else:
+            row |= {"status": "excluded", "reason": study.excluded[sample.sample_id], "n_instances": 0}
+        rows.append(row)
+    write_csv(pd.DataFrame(rows, columns=COLUMNS).astype({"n_dropped": "Int64"}), paths.table("samples"))
+    study.save(paths.study)
+    for note in study.notes:
+        log.info(f"Note: {note}")
+    return study

@@ -4,22 +4,24 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from bagflow.errors import InputError
-from bagflow.study.study import STUDY, Study
+from bagflow.study.paths import ResultPaths
+from bagflow.study.study import Study
 from bagflow.utils.spreadsheets import read_csv
 from bagflow.utils.wording import quoted
 
 
 def finished_study(folder: Path) -> Study:
-    """With the places of its stores taken from samples.csv, so that the working directory does not matter."""
-    if not (folder / STUDY).is_file() or not (folder / "samples.csv").is_file():
+    """Load a finished study. Feature paths come from samples.csv, so it opens from any directory."""
+    paths = ResultPaths(folder)
+    if not paths.study.is_file() or not paths.table("samples").is_file():
         raise InputError(f"{folder} is not a study with features. Give results/<study>, once it has run.")
-    study, table = Study.load(folder / STUDY), read_csv(folder / "samples.csv", ["sample_id", "features"])
-    stores, items = dict(zip(table["sample_id"], table["features"], strict=True)), {}
-    for name, item in study.entries.items():
+    study, table = Study.load(paths.study), read_csv(paths.table("samples"), ["sample_id", "features"])
+    stores, entries = dict(zip(table["sample_id"], table["features"], strict=True)), {}
+    for name, entry in study.entries.items():
         features = (folder / stores[name]).resolve()
-        tile_set = features.parents[1] / item.tile_set.parent.name / item.tile_set.name
-        items[name] = item.model_copy(update={"features": features, "layout": tile_set})
-    return study.model_copy(update={"items": items})
+        tile_set = features.parents[1] / entry.tile_set.parent.name / entry.tile_set.name
+        entries[name] = entry.model_copy(update={"features": features, "tile_set": tile_set})
+    return study.model_copy(update={"entries": entries})
 
 
 def claim(out: Path, command: str, results: Iterable[str]) -> None:

@@ -15,7 +15,7 @@ def unreadable_annotations(study: Study) -> list[str]:
     notes = []
     for sample in study.cohort.samples:
         try:
-            if sample.annotation and study.preprocessing.kind == "slide":
+            if sample.annotation and study.preprocessing.modality.has_outlines:
                 read_outline(sample.annotation)
         except InputError as error:
             notes.append(f"`{sample.sample_id}` has no outline: {error}")

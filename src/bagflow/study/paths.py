@@ -1,30 +1,95 @@
-"""Where a study's results lie, for the stages that share them."""
+"""Where results lie. No other module or rule spells out a path inside a result folder."""
 
-from collections.abc import Collection, Iterable
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
-from bagflow.study.study import STUDY
-from bagflow.utils.files import DRAFT, discard, safe_name
-
-OF_A_PREDICTION = ("heatmaps/*", "qupath/*")
-OF_A_STUDY = (*OF_A_PREDICTION, "models/*", "ablation/*", "ablation.html")
+from bagflow.utils.files import safe_name
 
 
-def heatmap_path(model: str, sample_id: str) -> Path:
-    return Path("heatmaps", model, f"{safe_name(sample_id)}.jpg")
+@dataclass(frozen=True)
+class ResultPaths:
+    """The files of a study or a prediction. Rules pass wildcards such as "{model}" for names."""
+
+    folder: Path
+
+    @classmethod
+    def of(cls, study_file: Path) -> Self:
+        return cls(study_file.parents[1])
+
+    @property
+    def work(self) -> Path:
+        return self.folder / "work"
+
+    @property
+    def study(self) -> Path:
+        """The Study as it stands after extraction."""
+        return self.work / "study.json"
+
+    @property
+    def clusters(self) -> Path:
+        return self.work / "clusters.npz"
+
+    @property
+    def fits(self) -> Path:
+        """Holds a folder for each trained fold, named after all that shaped it."""
+        return self.work / "fits"
+
+    @property
+    def mask_cards(self) -> Path:
+        return self.work / "masks.json"
+
+    @property
+    def methods(self) -> Path:
+        return self.folder / "methods.txt"
+
+    @property
+    def weights_done(self) -> Path:
+        return self.work / "weights.done"
+
+    def manifest(self, name: str) -> Path:
+        return self.work / "manifests" / f"{name}.json"
+
+    def shard_done(self, shard: str, stage: str) -> Path:
+        return self.work / "shards" / f"{shard}.{stage}"
+
+    def trained(self, group: str, part: int | str) -> Path:
+        """Lists the fits of one training job."""
+        return self.work / "training" / f"{group}-{part}.json"
+
+    def table(self, name: str) -> Path:
+        return self.folder / f"{name}.csv"
+
+    def page(self, name: str) -> Path:
+        return self.folder / f"{name}.html"
+
+    def figure(self, name: str, kind: str, section: str = "figures") -> Path:
+        return self.folder / section / f"{name}.{kind}"
+
+    def log(self, job: str) -> Path:
+        return self.folder / "logs" / f"{job}.log"
+
+    def timing(self, job: str) -> Path:
+        return self.folder / "logs" / f"{job}.tsv"
+
+    def model(self, model: str) -> Path:
+        return self.folder / "models" / model
+
+    def predictions(self, model: str) -> Path:
+        return self.work / "predictions" / f"{model}.parquet"
+
+    def instances(self, model: str) -> Path:
+        return self.folder / "instances" / f"{model}.parquet"
+
+    def heatmaps(self, model: str) -> Path:
+        return self.folder / "heatmaps" / model
+
+    def qupath(self, model: str) -> Path:
+        return self.folder / "qupath" / model
+
+    def heatmap(self, model: str, sample_id: str) -> Path:
+        return self.heatmaps(model) / f"{safe_name(sample_id)}.jpg"
 
 
-def fit_tables(fits: Iterable[Path], table: str) -> list[Path]:
-    """Each fold's `predictions` or `instances`."""
-    return [part for fit in fits for part in sorted(fit.glob(f"{table}-*.parquet"))]
-
-
-def discard_stale(folder: Path, models: Collection[str], results: Iterable[str]) -> None:
-    """Of these results, what this run will not write again, if it was made for other samples or folds."""
-    changed = max(path.stat().st_mtime for path in (folder / STUDY, folder / "folds.csv") if path.exists())
-    for path in (path for pattern in results for path in folder.glob(pattern)):
-        if path.name not in models and not path.name.startswith(DRAFT) and path.stat().st_mtime < changed:
-            discard(path)
-    for path in folder.glob("instances/*.parquet"):  # read as one table, like predictions.csv
-        if path.stem not in models:
-            discard(path)
+LINKS = ResultPaths(Path())
+"""The same paths as a page in the folder links to them."""

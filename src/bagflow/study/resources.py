@@ -4,43 +4,36 @@ Nothing has been tiled when jobs are planned, so instances are estimated, genero
 """
 
 from collections import Counter
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterable
+from math import ceil
 
-from bagflow.study.manifest import Plan
+from bagflow.cohort.folds import fold_count
+from bagflow.features.cache import CacheEntry
+from bagflow.study.manifest import Manifest
 
-BYTES_PER_INSTANCE = {"scan": 15_000, "feature file": 1_000}
+BYTES_PER_TILE, BYTES_PER_FEATURE_ROW = 15_000, 1_000
+MILLIONS_WORTH_A_JOB = 0.5
+"""Instances, times models, times folds. Less trains in about the time that a job takes to start."""
 
 
-@dataclass(frozen=True)
 class Sizes:
     """In millions of instances."""
 
-    plan: Plan
-
-    @cached_property
-    def cohort(self) -> float:
-        return sum(self._samples.values())
-
-    @cached_property
-    def largest_bag(self) -> float:
+    def __init__(self, manifest: Manifest) -> None:
+        study, evaluation = manifest.study, manifest.config.evaluation
+        self._bytes_each = (
+            BYTES_PER_TILE if study.preprocessing.modality.has_pixels else BYTES_PER_FEATURE_ROW
+        )
         bags: Counter[str] = Counter()
-        for sample in self.plan.intake.study.cohort.samples:
-            bags[sample.bag_id] += round(1e6 * self._samples.get(sample.sample_id, 0))
-        return max(bags.values(), default=0) / 1e6
+        for bag, samples in study.every_bag.items():
+            bags[bag] = sum(study.entries[sample.sample_id].n_bytes for sample in samples)
+        self.cohort = bags.total() / self._bytes_each / 1e6
+        self.largest_bag = max(bags.values(), default=0) / self._bytes_each / 1e6
+        self.folds = evaluation.repeats * fold_count(study.cohort, evaluation)
 
-    def shard(self, name: str) -> list[float]:
-        """Each of its scans."""
-        return [self._contents[item.fingerprint] for item in self.plan.shards[name].items]
+    def scans(self, entries: Iterable[CacheEntry]) -> list[float]:
+        return [entry.n_bytes / self._bytes_each / 1e6 for entry in entries]
 
-    @cached_property
-    def _samples(self) -> dict[str, float]:
-        intake = self.plan.intake
-        each = BYTES_PER_INSTANCE["feature file" if intake.study.preprocessing.imported else "scan"]
-        return {name: n_bytes / each / 1e6 for name, n_bytes in intake.n_bytes.items()}
-
-    @cached_property
-    def _contents(self) -> dict[str, float]:
-        return {
-            item.fingerprint: self._samples[name] for name, item in self.plan.intake.study.entries.items()
-        }
+    def training_jobs(self, models: int) -> int:
+        """Count the cluster jobs that should share the folds."""
+        return max(1, min(self.folds, ceil(self.cohort * models * self.folds / MILLIONS_WORTH_A_JOB)))

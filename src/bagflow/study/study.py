@@ -1,64 +1,16 @@
-"""What the stages know of a study: its scans, where their results are kept, and which of them gave a bag."""
+"""A study: its samples, where their features are kept, and which of them gave a bag."""
 
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Self
 
-from bagflow.cohort.sample import Cohort, ImageSource, Sample
-from bagflow.mil.settings import Airs
-from bagflow.readers.base import Modality
-from bagflow.readers.ct.modality import Volumes
-from bagflow.readers.ct.settings import CT
-from bagflow.readers.feature_files.modality import FeatureFiles
-from bagflow.readers.feature_files.settings import Imported
-from bagflow.readers.slides.modality import Slides
-from bagflow.readers.slides.settings import Tiling
+from pydantic import model_validator
+
+from bagflow.cohort.sample import Cohort, Sample
+from bagflow.features.cache import CacheEntry, failure_of
+from bagflow.readers.preprocessing import Preprocessing
 from bagflow.utils.settings import Settings
-
-Kind = Literal["slide", "volume"]
-
-STUDY = "work/study.json"
-"""The Study as it stands after extraction, in the study's folder."""
-CLUSTERS = "work/clusters.npz"
-
-
-class Preprocessing(Settings):
-    """How the scans of one study become instances."""
-
-    kind: Kind
-    tiling: Tiling
-    ct: CT
-    imported: Imported | None = None
-    """Given when the scans are another tool's feature files, of slides."""
-
-    @property
-    def modality(self) -> Modality:
-        if self.imported:
-            return FeatureFiles(self.imported)
-        return Slides(self.tiling) if self.kind == "slide" else Volumes(self.ct)
-
-    def clusters(self, airs: Airs) -> int:
-        return {"slide": 4, "volume": 2}[self.kind] if airs.clusters == "auto" else airs.clusters
-
-    @property
-    def identity(self) -> dict[str, object]:
-        """The settings that shape the instances."""
-        if self.imported:
-            return {"imported": self.imported.model_dump(mode="json")}
-        if self.kind == "slide":
-            return {"tiling": self.tiling.model_dump(mode="json", exclude={"max_corrupt"})}
-        return {"ct": self.ct.model_dump(mode="json")}
-
-
-class CacheEntry(Settings):
-    """A scan and its places in the shared store, which are named after all that shapes their content."""
-
-    scan: ImageSource
-    fingerprint: str
-    stamp: str
-    tile_set: Path
-    features: Path
 
 
 def _by_bag(samples: Iterable[Sample]) -> dict[str, list[Sample]]:
@@ -69,14 +21,25 @@ def _by_bag(samples: Iterable[Sample]) -> dict[str, list[Sample]]:
 
 
 class Study(Settings):
-    """Every sample of `cohort` is either in `items` or in `excluded`, by its id."""
+    """Every sample of `cohort` is either in `entries` or in `excluded`, by its id."""
 
     cohort: Cohort
     preprocessing: Preprocessing
-    items: dict[str, CacheEntry]
+    entries: dict[str, CacheEntry]
     excluded: dict[str, str]
     notes: tuple[str, ...]
     synthetic: bool
+
+    @model_validator(mode="before")
+    @classmethod
+    def _migrate(cls, stored: Any) -> Any:
+        """Read the keys that version 0.1 stored."""
+        if isinstance(stored, dict) and "cutting" in stored:
+            stored |= {"preprocessing": stored.pop("cutting"), "entries": stored.pop("items")}
+            stored["cohort"]["task"] = stored["cohort"].pop("classes")
+            for entry in stored["entries"].values():
+                entry["tile_set"] = entry.pop("layout")
+        return stored
 
     @cached_property
     def usable(self) -> Cohort:
@@ -103,18 +66,21 @@ class Study(Settings):
     def site_of(self) -> dict[str, str | None]:
         """By bag. One with samples from several sites is a group of its own."""
         bags = self.every_bag | self.bags
-        return {bag: " + ".join(sorted({s.site for s in own if s.site})) or None for bag, own in bags.items()}
+        return {bag: " + ".join(sorted({s.site for s in bags[bag] if s.site})) or None for bag in bags}
 
     def stores(self, bag: str) -> list[Path]:
         return [self.entries[sample.sample_id].features for sample in self.bags[bag]]
 
     def without(self, reasons: dict[str, str]) -> Self:
-        """The same study, with these samples excluded too."""
-        items = {name: item for name, item in self.entries.items() if name not in reasons}
+        """Exclude these samples too."""
+        entries = {name: entry for name, entry in self.entries.items() if name not in reasons}
         excluded = dict(sorted((self.excluded | reasons).items()))
-        return self.model_validate(
-            {key: getattr(self, key) for key in Study.model_fields} | {"items": items, "excluded": excluded}
-        )
+        fields = {key: getattr(self, key) for key in Study.model_fields}
+        return self.model_validate(fields | {"entries": entries, "excluded": excluded})
+
+    def without_failures(self) -> Self:
+        """Exclude the samples that tiling or extraction could not read."""
+        return self.without({name: why for name, e in self.entries.items() if (why := failure_of(e))})
 
     def exclusion_lines(self) -> list[str]:
         if not self.excluded:

@@ -15,6 +15,7 @@ from bagflow.tables.protocols import Run, cross_validate
 from bagflow.tables.settings import Benchmarks
 from bagflow.tables.table import BagTable
 from bagflow.utils.files import atomic_write, digest
+from bagflow.utils.source import source_digest
 
 Record = dict[str, Any]
 
@@ -45,7 +46,7 @@ def records(dataset: str, table: BagTable, settings: Benchmarks, store: Path) ->
                 "checksum": table.checksum,
                 "versions": _versions(),
             }
-            path = store / name / f"{digest(causes)}.json"
+            path = store / name / f"{digest(causes, source_digest(__name__))}.json"
             if not path.exists():
                 with atomic_write(path) as draft:
                     draft.write_text(json.dumps(cross_validate(method, table, run)))

@@ -1,5 +1,10 @@
-"""Train one model on some folds, and score the bags and instances that each of them held out."""
+"""Training models on a study's folds, and scoring the bags and instances that each fold held out.
 
+A fit is named after all that shapes it, so a finished one is never trained again, whoever asks for it.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from platform import python_version
 
@@ -8,19 +13,22 @@ import pandas as pd
 import torch
 
 from bagflow import __version__
-from bagflow.cohort.sites import require_fold
 from bagflow.features.store import Store, StoredBags
 from bagflow.inference import prediction_rows
+from bagflow.inference.frozen_clusters import cluster_count
 from bagflow.mil.catalogue import MODELS
 from bagflow.mil.estimator import Split
-from bagflow.mil.io import fold_name, save_fold
+from bagflow.mil.io import save_fold
 from bagflow.mil.neural import NeuralClassifier
+from bagflow.mil.settings import ModelSpec, Training
 from bagflow.mil.trainer import Epoch
-from bagflow.stages.requests import Train
-from bagflow.study.study import CLUSTERS, STUDY, Study
+from bagflow.study.paths import ResultPaths
+from bagflow.study.study import Study
+from bagflow.utils.devices import choose_device
 from bagflow.utils.files import atomic_write, digest, discard
 from bagflow.utils.progress import Progress
-from bagflow.utils.spreadsheets import read_csv
+from bagflow.utils.source import source_digest
+from bagflow.utils.threads import in_processes
 
 CACHE_GB = 0.25
 """The rest streams through the system's page cache, which folds share and a scheduler can take back."""
@@ -32,77 +40,99 @@ VERSIONS = {
 }
 
 
-def run(request: Train, threads: int) -> None:
+@dataclass(frozen=True)
+class Fit:
+    """One model on one fold."""
+
+    estimator: NeuralClassifier
+    bags: StoredBags
+    repeat: int
+    fold: int
+    roles: pd.Series
+    """Of each bag: train, val or test."""
+    folder: Path
+
+
+def cross_validate(
+    study: Study,
+    folds: Sequence[tuple[tuple[int, int], pd.DataFrame]],
+    models: Mapping[str, ModelSpec],
+    training: Training,
+    seed: int,
+    device: str,
+    paths: ResultPaths,
+    threads: int,
+) -> dict[str, list[Path]]:
+    """Train each model on these folds, given as a repeat and fold with its rows of folds.csv.
+
+    Returns each model's fit folders. On a CPU, fits side by side use cores far better than threads do.
+    """
+    stores = [[Store(path) for path in study.stores(bag)] for bag in study.bags]
+    described = [
+        [(s.sample_id, s.bag_id, s.label, study.entries[s.sample_id].features.name) for s in samples]
+        for samples in study.bags.values()
+    ]
+    data = digest(described, study.cohort.task.model_dump(), VERSIONS)
+    fits: dict[str, list[Fit]] = {name: [] for name in models}
+    for (repeat, fold), rows in folds:
+        roles = rows.set_index("patient_id")["role"].loc[[study.patient_of[bag] for bag in study.bags]]
+        for name, spec in models.items():
+            estimator = _estimator(spec, training, study, seed + repeat, device)
+            frozen = estimator.get_params().get("clustering") == "precomputed"
+            bags = StoredBags(stores, list(np.load(paths.clusters).values()) if frozen else ())
+            code = source_digest(__name__, type(estimator).__module__)
+            settings = estimator.get_params(), frozen and spec.airs.clustering
+            key = digest(code, settings, data, int(repeat), int(fold), roles.tolist())
+            fits[name].append(Fit(estimator, bags, int(repeat), int(fold), roles, paths.fits / key))
+
+    waiting = [fit for of_model in fits.values() for fit in of_model if not fit.folder.exists()]
+    workers = 1 if choose_device(device).type == "cuda" else max(1, min(threads, len(waiting)))
+    torch.set_num_threads(threads // workers)
+    progress = Progress("Training", len(waiting), "fits")
+    for _ in in_processes(lambda fit: _train(fit, study), waiting, workers):
+        progress.advance()
+    return {name: [fit.folder for fit in of_model] for name, of_model in fits.items()}
+
+
+def _train(fit: Fit, study: Study) -> None:
     torch.set_flush_denormal(True)  # weight decay drives dead units there, which slows a CPU severalfold
-    study = Study.load(request.folder / STUDY)
-    bags = _bags(request, study)
-    roles = read_csv(request.folder / "folds.csv", ["patient_id"]).set_index(["repeat", "fold", "patient_id"])
-    patients = [study.patient_of[bag] for bag in study.bags]
-    with atomic_write(request.output) as draft:
-        draft.mkdir()
-        for repeat, fold in request.folds:
-            require_fold(fold, dealt=len(roles.index.unique("fold")))
-            own = roles["role"].loc[[(repeat, fold, patient) for patient in patients]]
-            _fit_fold(request, study, bags, own, (repeat, fold), draft)
-    discard(_checkpoints(request))
-
-
-def _checkpoints(request: Train) -> Path:
-    return request.output.with_name(f"{request.output.name}.checkpoints")
-
-
-def _fit_fold(
-    request: Train, study: Study, bags: StoredBags, roles: pd.Series, place: tuple[int, int], folder: Path
-) -> None:
-    classes, members = study.cohort.task, list(study.bags.values())
+    classes, members, bags = study.cohort.task, list(study.bags.values()), fit.bags
     labels = [classes.names.index(str(samples[0].label)) for samples in members]
-    train, val, test = (np.flatnonzero(roles == role) for role in ("train", "val", "test"))
-    progress = Progress(f"Training {request.name}, {fold_name(*place)}", request.training.epochs, "epochs")
-    curve = []
+    train, val, test = (np.flatnonzero(fit.roles == role) for role in ("train", "val", "test"))
+    curve, checkpoints = [], fit.folder.with_suffix(".checkpoints")
 
     def record(epoch: Epoch) -> None:
         curve.append(
             {"epoch": epoch.number, "train_loss": epoch.train_loss[0], "val_loss": epoch.val_loss[0]}
         )
-        progress.advance()
 
-    stores = [store.path.name for own in bags.stores for store in own]
-    fit = digest(request.model_dump_json(), place, stores, labels, roles.tolist(), classes.names, __version__)
-    estimator = _estimator(request, study, place[0])
-    (model,) = estimator.fit_splits(bags, labels, [Split(train, val)], record, _checkpoints(request) / fit)
-    save_fold(folder, *place, model, {"curve": curve, "versions": VERSIONS})
-
-    where = {"model": request.name, "repeat": place[0], "fold": place[1]}
+    (model,) = fit.estimator.fit_splits(bags, labels, [Split(train, val)], record, checkpoints)
+    where = {"repeat": fit.repeat, "fold": fit.fold}
     predictions, instances = [], []
     for row, explanation in zip(test.tolist(), model.explain(bags.subset(test)), strict=True):
         predictions.append(where | prediction_rows.prediction(members[row][0], explanation, classes))
         for columns in prediction_rows.instances(members[row], bags.stores[row], explanation, classes):
             instances.append(pd.DataFrame(where | columns))
-    pd.DataFrame(predictions).to_parquet(folder / f"predictions-{fold_name(*place)}.parquet")
-    pd.concat(instances).to_parquet(folder / f"instances-{fold_name(*place)}.parquet", index=False)
+    with atomic_write(fit.folder, first_wins=True) as draft:
+        draft.mkdir()
+        save_fold(draft, fit.repeat, fit.fold, model, {"curve": curve, "versions": VERSIONS})
+        pd.DataFrame(predictions).to_parquet(draft / "predictions.parquet")
+        pd.concat(instances).to_parquet(draft / "instances.parquet", index=False)
+    discard(checkpoints)
 
 
-def _bags(request: Train, study: Study) -> StoredBags:
-    stores = [[Store(path) for path in study.stores(bag)] for bag in study.bags]
-    if request.airs and request.airs.features == "frozen":
-        with np.load(request.folder / CLUSTERS) as clusters:
-            return StoredBags(stores, last_columns=list(clusters.values()))
-    return StoredBags(stores)
-
-
-def _estimator(request: Train, study: Study, repeat: int) -> NeuralClassifier:
-    classes = study.cohort.task
-    model = MODELS[request.model](
-        **request.training.model_dump(),
+def _estimator(spec: ModelSpec, training: Training, study: Study, seed: int, device: str) -> NeuralClassifier:
+    classes, airs = study.cohort.task, spec.airs
+    model = MODELS[spec.model](
+        **training.model_dump(),
         negative=None if classes.negative is None else classes.names.index(classes.negative),
         mixed_precision=True,
         cache_gb=CACHE_GB,
-        seed=request.seed + repeat,
-        device=request.device,
+        seed=seed,
+        device=device,
     )
-    if airs := request.airs:
+    if "clustering" in model.get_params():
         clustering = "precomputed" if airs.features == "frozen" else airs.clustering
-        model.set_params(
-            clusters=study.preprocessing.clusters(airs), clustering=clustering, pooling=airs.pooling
-        )
+        clusters = cluster_count(airs, study.preprocessing)
+        model.set_params(clusters=clusters, clustering=clustering, pooling=airs.pooling)
     return model

@@ -1,16 +1,18 @@
 """Put one model's folds together: its folder, its instances and its predictions."""
 
+import json
 from pathlib import Path
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 
 from bagflow import __version__
 from bagflow.features.store import Store
 from bagflow.inference.model_card import Decision, TrainingData
 from bagflow.mil.io import assemble
-from bagflow.stages.requests import Gather
-from bagflow.study.paths import fit_tables
-from bagflow.study.study import STUDY, Study
+from bagflow.mil.settings import Airs
+from bagflow.study.paths import ResultPaths
+from bagflow.study.study import Study
 from bagflow.utils.files import atomic_write
 from bagflow.utils.spreadsheets import read_csv
 
@@ -18,27 +20,27 @@ SAMPLES_MEASURED = 128
 """Enough to place the training features, without reading a whole cohort again."""
 
 
-def run(request: Gather, threads: int) -> None:
-    folder, model, study = request.folder, request.model, Study.load(request.folder / STUDY)
-    _join(request.fits, "instances", folder / "instances" / f"{model}.parquet")
-    _join(request.fits, "predictions", folder / "work" / "predictions" / f"{model}.parquet")
+def gather(study: Study, model: str, fits: list[Path], airs: Airs, bag: str, paths: ResultPaths) -> None:
+    _join(model, [fit / "instances.parquet" for fit in fits], paths.instances(model))
+    _join(model, [fit / "predictions.parquet" for fit in fits], paths.predictions(model))
+    selects = "clustering" in json.loads(next(fits[0].glob("repeat*.json")).read_bytes())["settings"]
     about = {
         "bagflow": __version__,
         "classes": study.cohort.task.model_dump(),
         "decision": Decision(threshold=0.5 if len(study.cohort.task.names) == 2 else None).model_dump(),
-        "bag": request.bag,
+        "bag": bag,
         "cutting": study.preprocessing.model_dump(mode="json"),
         "preprocessing": Store(study.stores(next(iter(study.bags)))[0]).attributes["preprocessing"],
-        "airs": request.airs and request.airs.model_dump(),
+        "airs": airs.model_dump() if selects else None,
         "synthetic": study.synthetic,
-        "training_data": _training_data(folder, study).model_dump(),
+        "training_data": _training_data(paths, study).model_dump(),
     }
-    assemble(folder / "models" / model, model, request.fits, about)
+    assemble(paths.model(model), model, fits, about)
 
 
-def _training_data(folder: Path, study: Study) -> TrainingData:
+def _training_data(paths: ResultPaths, study: Study) -> TrainingData:
     """The samples that any fold learned from or chose its epoch on."""
-    roles = read_csv(folder / "folds.csv", ["patient_id"])
+    roles = read_csv(paths.table("folds"), ["patient_id"])
     patients = set(roles["patient_id"][roles["role"] != "test"])
     items = [study.entries[s.sample_id] for s in study.usable.samples if s.patient_id in patients]
     measured = sorted(items, key=lambda item: item.fingerprint)[:SAMPLES_MEASURED]
@@ -46,8 +48,8 @@ def _training_data(folder: Path, study: Study) -> TrainingData:
     return TrainingData.of((item.fingerprint for item in items), bags)
 
 
-def _join(fits: tuple[Path, ...], table: str, target: Path) -> None:
-    parts = fit_tables(fits, table)
-    with atomic_write(target) as draft, pq.ParquetWriter(draft, pq.read_schema(parts[0])) as writer:
-        for part in parts:
-            writer.write_table(pq.read_table(part))
+def _join(model: str, parts: list[Path], target: Path) -> None:
+    schema = pq.read_schema(parts[0]).insert(0, pa.field("model", pa.string())).remove_metadata()
+    with atomic_write(target) as draft, pq.ParquetWriter(draft, schema) as writer:
+        for table in map(pq.read_table, parts):
+            writer.write_table(table.add_column(0, "model", pa.repeat(model, len(table))))

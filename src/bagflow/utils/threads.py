@@ -3,8 +3,9 @@
 import os
 import sys
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Executor, Future, ProcessPoolExecutor
+from multiprocessing import get_context
 from typing import TypeVar
 
 from joblib import cpu_count
@@ -29,3 +30,21 @@ def prefetch(
             yield pending.popleft()
     while pending:
         yield pending.popleft()
+
+
+_work: Callable[[int], object]
+
+
+def in_processes(function: Callable[[Key], object], items: Sequence[Key], workers: int) -> Iterator[object]:
+    """Map in forked workers, which share this process's imports and data."""
+    if workers == 1:
+        yield from map(function, items)
+        return
+    global _work
+    _work = lambda number: function(items[number])  # noqa: E731
+    with ProcessPoolExecutor(workers, get_context("fork")) as pool:
+        yield from pool.map(_run_work, range(len(items)))
+
+
+def _run_work(number: int) -> object:
+    return _work(number)

@@ -16,5 +16,4 @@ keep-going: true
 #   extract: {slurm_partition: gpu}
 #   cluster: {slurm_partition: gpu}
 #   train: {slurm_partition: gpu}
-#   ablate: {slurm_partition: gpu}
 #   score: {slurm_partition: gpu}

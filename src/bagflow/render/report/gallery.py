@@ -1,14 +1,13 @@
 """The cases that the report shows, and links to all the others."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 from PIL import Image
 
 from bagflow.render.pages import embedded
-from bagflow.study.paths import heatmap_path
+from bagflow.study.paths import LINKS, ResultPaths
 from bagflow.study.study import Study
 
 CASES_IN_A_GROUP = 6
@@ -25,7 +24,7 @@ class Gallery:
     everyone: list[Case]
 
 
-def gallery(folder: Path, predictions: pd.DataFrame, study: Study, seed: int) -> Gallery:
+def gallery(paths: ResultPaths, predictions: pd.DataFrame, study: Study, seed: int) -> Gallery:
     """From one model's first repeat."""
     classes, model = study.cohort.task, predictions["model"].iloc[0]
     bags = predictions.assign(
@@ -33,7 +32,7 @@ def gallery(folder: Path, predictions: pd.DataFrame, study: Study, seed: int) ->
         wrong=predictions["label"] != predictions["predicted"],
         negative=predictions["label"] == classes.negative,
         files=[
-            {s.sample_id: heatmap_path(model, s.sample_id).as_posix() for s in study.bags[bag]}
+            {s.sample_id: LINKS.heatmap(model, s.sample_id).as_posix() for s in study.bags[bag]}
             for bag in predictions["bag_id"]
         ],
     )
@@ -49,17 +48,15 @@ def gallery(folder: Path, predictions: pd.DataFrame, study: Study, seed: int) ->
             "records"
         ),
     }
-    _add_pictures([case for cases in groups.values() for case in cases], folder, model)
+    _add_pictures([case for cases in groups.values() for case in cases], paths, model)
     return Gallery(groups, bags.sort_values(["wrong", "confidence"], ascending=False).to_dict("records"))
 
 
-def _add_pictures(cases: list[Case], folder: Path, model: str) -> None:
+def _add_pictures(cases: list[Case], paths: ResultPaths, model: str) -> None:
     """Of a bag's several samples, the one with its most suspicious instance."""
     wanted = [("repeat", "=", 0), ("sample_id", "in", [name for case in cases for name in case["files"]])]
-    instances = pd.read_parquet(
-        folder / "instances" / f"{model}.parquet", columns=["sample_id", "probability"], filters=wanted
-    )
+    instances = pd.read_parquet(paths.instances(model), columns=["sample_id", "probability"], filters=wanted)
     highest = instances.groupby("sample_id")["probability"].max()
     for case in cases:
         case["shown"] = highest[list(case["files"])].idxmax()
-        case["picture"] = embedded(Image.open(folder / case["files"][case["shown"]]), HEATMAP_PX)
+        case["picture"] = embedded(Image.open(paths.folder / case["files"][case["shown"]]), HEATMAP_PX)

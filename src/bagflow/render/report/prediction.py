@@ -1,5 +1,6 @@
 """Write a prediction's report and, if its samples have labels, measure the model on them."""
 
+import logging
 from typing import Any
 
 import pandas as pd
@@ -7,57 +8,54 @@ import pandas as pd
 from bagflow import __version__
 from bagflow.inference.model_card import FAR_FACTOR, ModelCard
 from bagflow.render.pages import embedded_figure, write_page
-from bagflow.stages.requests import Predict
-from bagflow.study.paths import OF_A_PREDICTION, discard_stale, heatmap_path
-from bagflow.study.study import STUDY, Study
+from bagflow.study.paths import LINKS, ResultPaths
+from bagflow.study.study import Study
 from bagflow.utils.spreadsheets import write_csv
 from bagflow.utils.wording import quoted
+
+log = logging.getLogger(__name__)
 
 BAGS_PRINTED = 20
 SEED = 0
 
 
-def run(request: Predict, threads: int) -> None:
-    folder, study, card = request.folder, Study.load(request.folder / STUDY), ModelCard.read(request.model)
-    predictions = pd.read_parquet(folder / "work" / "predictions" / f"{card.model}.parquet")
+def write_prediction_report(study: Study, card: ModelCard, paths: ResultPaths) -> None:
+    predictions = pd.read_parquet(paths.predictions(card.model))
     predictions["confidence"] = predictions[[f"p_{name}" for name in card.classes.names]].max(axis=1)
     external = predictions[predictions["label"].notna() & ~predictions["in_training"]]
-    discard_stale(folder, [card.model], OF_A_PREDICTION)
-    (folder / "metrics.csv").unlink(missing_ok=True)
-    measured = _measure(external, study, request) if len(external) else None
+    paths.table("metrics").unlink(missing_ok=True)
+    measured = _measure(external, study, paths) if len(external) else None
     warnings = _warnings(predictions, card)
     write_page(
         "prediction.html",
-        folder / "report.html",
-        name=folder.resolve().name,
+        paths.page("report"),
+        name=paths.folder.resolve().name,
         study=study,
         card=card,
         warnings=warnings,
         measured=measured,
         bags=predictions.astype({"label": object}).fillna({"label": ""}).to_dict("records"),
-        heatmaps={name: heatmap_path(card.model, name).as_posix() for name in study.entries},
+        heatmaps={name: LINKS.heatmap(card.model, name).as_posix() for name in study.entries},
         far=FAR_FACTOR,
         version=__version__,
     )
     if len(predictions) <= BAGS_PRINTED:
         for bag in predictions.itertuples():
-            print(f"{bag.bag_id}: {bag.predicted} (p = {bag.confidence:.3f})")
+            log.info(f"{bag.bag_id}: {bag.predicted} (p = {bag.confidence:.3f})")
     if measured and pd.notna((auroc := measured["metrics"]["auroc"])["value"]):
-        print(f"AUROC on {len(external)} bags: {auroc['value']:.3f}")
+        log.info(f"AUROC on {len(external)} bags: {auroc['value']:.3f}")
     for warning in warnings:
-        print(f"Warning: {warning}")
+        log.info(f"Warning: {warning}")
 
 
-def _measure(external: pd.DataFrame, study: Study, request: Predict) -> dict[str, Any]:
+def _measure(external: pd.DataFrame, study: Study, paths: ResultPaths) -> dict[str, Any]:
     from bagflow.evaluation.summary import summarise, summarise_by
     from bagflow.render.figures import calibration_figure, roc_figure
 
     classes = study.cohort.task
     basis = classes, study.patient_of, SEED
     metrics = summarise(external, *basis)
-    write_csv(
-        metrics.assign(model=external["model"].iloc[0])[["model", *metrics]], request.folder / "metrics.csv"
-    )
+    write_csv(metrics.assign(model=external["model"].iloc[0])[["model", *metrics]], paths.table("metrics"))
     by_site = summarise_by(["site"], external.assign(site=external["bag_id"].map(study.site_of)), *basis)
     figures = (roc_figure, calibration_figure) if external["label"].nunique() > 1 else ()
     return {

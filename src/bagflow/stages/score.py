@@ -1,0 +1,11 @@
+"""Apply a trained model to new samples."""
+
+from pathlib import Path
+
+from bagflow.inference.predictor import predict_study
+from bagflow.study.paths import ResultPaths
+from bagflow.study.study import Study
+
+
+def run(study: Path, model: Path, device: str) -> None:
+    predict_study(Study.load(study), model, device, ResultPaths.of(study))
