@@ -1,12 +1,17 @@
 """What a sheet says, once it has been read."""
 
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
+
+from pydantic import Field
 
 from bagflow.tasks.classification import Classification
 from bagflow.utils.settings import Settings
 
 Role = Literal["train", "val", "test"]
+Split = dict[str, Role]
+"""Each patient's role in one fold."""
 
 
 class ImageSource(Settings):
@@ -25,10 +30,42 @@ class Sample(Settings):
     patient_id: str
     bag_id: str
     scan: ImageSource
-    label: str | None = None
+    label: str | float | None = None
+    """The name of a class or a grade, or the number of a regression."""
+    time: float | None = None
+    """For survival: the time to the event, or to the last follow-up."""
+    event: bool | None = None
+    clinical: dict[str, str | float | None] = Field(default_factory=dict)
+    """The covariates and subgroups by name: a float for a number, a str for a category, None if unknown."""
     split: Role | None = None
     site: str | None = None
     annotation: Path | None = None
+
+    @property
+    def has_outcome(self) -> bool:
+        """Whether the sample can be trained on and tested."""
+        return self.label is not None or self.time is not None
+
+
+class PatientFlow(Settings):
+    """How many of the sheet's patients were left out before any image was read. Each has one reason."""
+
+    listed: int = 0
+    """The patients of the sheet."""
+    listed_samples: int = 0
+    dropped: int = 0
+    """Those of whom `where` and `without` kept no sample."""
+    unmatched: int = 0
+    """Those who are left out for want of a row in the clinical table."""
+    without_outcome: int = 0
+    """The others whose outcome is not known."""
+    without_samples: int = 0
+    """The patients of the clinical table who have no sample. They are not among the listed."""
+
+    @property
+    def eligible(self) -> int:
+        """The patients who have a sample and an outcome."""
+        return self.listed - self.dropped - self.unmatched - self.without_outcome
 
 
 class Cohort(Settings):
@@ -36,3 +73,16 @@ class Cohort(Settings):
 
     samples: tuple[Sample, ...]
     task: Classification
+    covariates: tuple[str, ...] = ()
+    """The keys of `Sample.clinical` that the clinical model learns from."""
+    subgroups: tuple[str, ...] = ()
+    """The keys of `Sample.clinical` by which results are broken down. Their values are never numbers."""
+    flow: PatientFlow | None = None
+    patients_assumed: bool = False
+    """Whether nothing named the patients, so that each sample was taken for one."""
+    splits: tuple[tuple[Split, ...], ...] = ()
+    """The folds of each repeat, if the user gave them in a `fold` column or in files."""
+
+    def subset(self, samples: Iterable[Sample]) -> Self:
+        """Return the same cohort with just these samples."""
+        return self.model_copy(update={"samples": tuple(samples)})

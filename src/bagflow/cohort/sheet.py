@@ -1,7 +1,7 @@
 """From a sheet to a cohort, with every problem listed at once."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from bagflow.cohort.cells import grouped, tidy, values
@@ -25,6 +25,8 @@ class ParsedSheet:
     """The rows that have their files and an id of their own. To be run only if there are no problems."""
     problems: list[str]
     notes: list[str]
+    targets: dict[str, Cohort] = field(default_factory=dict)
+    """With `targets`: the same samples for each, with its outcome and task. `cohort` then has no outcome."""
 
 
 def read_sheet(settings: SheetSettings, training: bool = True) -> ParsedSheet:
