@@ -6,7 +6,7 @@ from typing import Literal, Self
 
 from pydantic import Field
 
-from bagflow.tasks.classification import Classification
+from bagflow.tasks import AnyTask
 from bagflow.utils.settings import Settings
 
 Role = Literal["train", "val", "test"]
@@ -40,6 +40,8 @@ class Sample(Settings):
     split: Role | None = None
     site: str | None = None
     annotation: Path | None = None
+    lesion_classes: tuple[str, ...] = ()
+    """The classes of the annotation that outline the lesion, if the config names them."""
 
     @property
     def has_outcome(self) -> bool:
@@ -72,7 +74,7 @@ class Cohort(Settings):
     """Samples in order of id, so that the order of the sheet's rows decides nothing."""
 
     samples: tuple[Sample, ...]
-    task: Classification
+    task: AnyTask
     covariates: tuple[str, ...] = ()
     """The keys of `Sample.clinical` that the clinical model learns from."""
     subgroups: tuple[str, ...] = ()

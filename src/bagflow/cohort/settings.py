@@ -198,6 +198,8 @@ class SheetSettings(Settings):
     """The class with no finding, if there is one. Names such as 0, no and normal are recognised."""
     positive: ClassName | None = None
     """Of two classes, the one to find; the other is then negative. Names such as 1 and yes are recognised."""
+    lesion_classes: Values = Field(default_factory=list)
+    """The classes of an annotation that outline the lesion, or a mask's values. By default, such as Tumor."""
     targets: dict[str, Annotated[Target, _short_for("column")]] = Field(default_factory=dict)
     """What to predict in place of `label`, by name, as in {age: {task: regression, column: Age}}."""
     covariates: Variables = Field(default_factory=list)

@@ -140,6 +140,7 @@ def _sample(row: Row, settings: SheetSettings) -> Sample:
             "bag_id": patient if settings.bag == "patient" else row["sample_id"],
             "scan": _filled(row, "path", "mpp", "roi", "series"),
             **_filled(row, "label", "split", "site", "annotation"),
+            "lesion_classes": settings.lesion_classes if row["annotation"] else (),
         }
     )
 
