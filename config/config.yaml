@@ -4,8 +4,23 @@ samples: null
 # The folder to search, with its subfolders, for a sheet that names slides by `slide_id`, not `path`.
 slides: null
 
+# A table with one row a patient, to join to the sheet: its path, or {path: ..., patient_id: HEADING}.
+clinical: null
+
 # Your sheet's headings where they differ from ours, as in {label: Diagnosis, patient_id: MRN}.
 columns: {}
+
+# Without a patient column: a regular expression for the part of a sample's name that is its patient.
+patient_pattern: null
+
+# The decimal mark, for a column of numbers such as 1,234 that can be read in two ways.
+decimal: null
+
+# Keep only the rows with these values, as in {Site: [Leeds, Oslo]}. Either table may have the column.
+where: {}
+
+# Drop the rows with these values, as in {Specimen: [biopsy]}.
+without: {}
 
 # What a label describes: all of a patient's samples together, or each sample alone.
 bag: patient
@@ -13,8 +28,42 @@ bag: patient
 # The class with no finding, if there is one. Names such as 0, no and normal are recognised.
 negative: null
 
-# Of two classes, the one that metrics are about. Names such as 1, yes and tumour are recognised.
+# Of two classes, the one to find; the other is then negative. Names such as 1 and yes are recognised.
 positive: null
+
+# The classes of an annotation that outline the lesion, or a mask's values. By default, such as Tumor.
+lesion_classes: []
+
+# What to predict in place of `label`, by name, as in {age: {task: regression, column: Age}}.
+targets: {}
+
+# Columns for a clinical model, with which the images are compared and combined, as in [Age, Stage].
+covariates: []
+
+# Columns by which results are broken down, as in [Sex, {column: Age, cuts: [65]}].
+subgroups: []
+
+# Cohorts that every model is tested on, by name, as in {oslo: {samples: oslo/slides.csv}}.
+external: {}
+
+# How patients are held out.
+evaluation:
+  # Folds of cross-validation over patients. A `split` or `fold` column in the sheet replaces them.
+  folds: 5
+  # Folds made elsewhere: an earlier study's folds.csv, or CLAM's or TransMIL's files or their folder.
+  splits: []
+  # sites: each `site` of the sheet is a fold, tested by a model that was trained on the other sites.
+  hold_out: patients
+  # How many times to repeat it all, with other folds and other starting weights.
+  repeats: 1
+  # Decides the folds and the starting weights.
+  seed: 0
+  # The share of each fold's training patients that is set aside to choose the epoch.
+  validation: 0.2
+  # For screening with two classes: the share of positive patients that the call must find, as in 0.95.
+  sensitivity: null
+  # The share of positive patients where the model will be used. By default that of the cohort.
+  prevalence: null
 
 # Results go to results/<study>/. By default <the sheet's folder>-<the sheet's name>.
 study: null
@@ -122,19 +171,6 @@ training:
   batch_size: 1
   # A larger bag is sampled down to this size at each training step. Predictions use all of it.
   max_instances: 65536
-
-# How patients are held out.
-evaluation:
-  # Folds of cross-validation over patients. A `split` column in the sheet replaces them.
-  folds: 5
-  # sites: each `site` of the sheet is a fold, tested by a model that was trained on the other sites.
-  hold_out: patients
-  # How many times to repeat it all, with other folds and other starting weights.
-  repeats: 1
-  # Decides the folds and the starting weights.
-  seed: 0
-  # The share of each fold's training patients that is set aside to choose the epoch.
-  validation: 0.2
 
 # The `benchmarks` target, which compares methods on tables of bags.
 benchmarks:

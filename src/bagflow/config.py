@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 import yaml
 from pydantic import Field, PositiveInt, ValidationError, model_validator
 
-from bagflow.cohort.settings import Evaluation, SheetSettings
+from bagflow.cohort.settings import SheetSettings
 from bagflow.errors import InputError
 from bagflow.features.encoders.weights import download_name
 from bagflow.features.settings import EncoderSettings
@@ -51,8 +51,6 @@ class Config(SheetSettings):
     """How DSMIRL selects a bag's representatives."""
     training: Training = Training()
     """How every model is trained."""
-    evaluation: Evaluation = Evaluation()
-    """How patients are held out."""
     benchmarks: Benchmarks = Benchmarks()
     """The `benchmarks` target, which compares methods on tables of bags."""
 

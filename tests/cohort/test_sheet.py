@@ -168,7 +168,7 @@ def test_classes_do_not_depend_on_the_order_of_rows(read, labels, given, negativ
     for order in (labels, labels[::-1]):
         reading = read(sheet("label", *order), **given)
         assert reading.problems == []
-        assert reading.cohort.task.model_dump() == {
+        assert reading.cohort.task.model_dump(include={"names", "negative", "positive"}) == {
             "names": tuple(labels),
             "negative": negative,
             "positive": positive,

@@ -51,7 +51,9 @@ def _is_sheet(path: Path) -> bool:
 
 
 def _row(sample: Sample) -> dict[str, object]:
-    return sample.scan.model_dump() | sample.model_dump(exclude={"scan", "bag_id", "split"})
+    return sample.scan.model_dump() | sample.model_dump(
+        exclude={"scan", "bag_id", "split", "clinical", "lesion_classes"}
+    )
 
 
 def _relabelled(sheet: ParsedSheet, task: Classification) -> ParsedSheet:

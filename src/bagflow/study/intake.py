@@ -50,7 +50,7 @@ def duplicates(study: Study) -> tuple[list[str], list[str]]:
     leaks, harmless = [], []
     for samples in (samples for samples in alike.values() if len(samples) > 1):
         message = f"{quoted(sample.sample_id for sample in samples)} have the same content"
-        if len({sample.patient_id for sample in samples if sample.label is not None}) > 1:
+        if len({sample.patient_id for sample in samples if sample.has_outcome}) > 1:
             leaks.append(
                 f"{message} under different patients, so a model could be tested on what it learned. "
                 "Keep one."

@@ -44,8 +44,8 @@ class Study(Settings):
     @cached_property
     def usable(self) -> Cohort:
         """The samples that have both a bag and a label."""
-        samples = tuple(s for s in self.cohort.samples if s.sample_id in self.entries and s.label is not None)
-        return Cohort(samples=samples, task=self.cohort.task)
+        samples = tuple(s for s in self.cohort.samples if s.sample_id in self.entries and s.has_outcome)
+        return self.cohort.subset(samples)
 
     @cached_property
     def bags(self) -> dict[str, list[Sample]]:
@@ -89,7 +89,7 @@ class Study(Settings):
         return [heading, *(f"  {name}: {reason}" for name, reason in self.excluded.items())]
 
     def exclusion_problems(self, max_excluded: float) -> list[str]:
-        labelled = [sample for sample in self.cohort.samples if sample.label is not None]
+        labelled = [sample for sample in self.cohort.samples if sample.has_outcome]
         lost = len(labelled) - len(self.usable.samples)
         if lost > max_excluded * len(labelled):
             return [
