@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from torch import Tensor, nn
 
+from bagflow.mil.catalogue import ModelInfo
 from bagflow.mil.network import Attention, Network, Output, dense_layers, pooled
 from bagflow.mil.neural import NeuralClassifier
 
@@ -34,4 +35,5 @@ class AttMILNetwork(Network):
         return Output(pooled(attention, instance_logits), instance_logits, attention, mask)
 
 
+INFO = ModelInfo(title="AttMIL")
 MODEL = AttMIL

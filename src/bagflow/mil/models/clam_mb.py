@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from bagflow.mil.catalogue import ModelInfo
 from bagflow.mil.models.clam_sb import CLAMNetwork, SingleBranchCLAM
 from bagflow.mil.network import Network
 
@@ -14,4 +15,5 @@ class MultiBranchCLAM(SingleBranchCLAM):
         return CLAMNetwork(self, features, classes, negative, branches=classes)
 
 
+INFO = ModelInfo(title="CLAM-MB", tasks=("classification",))
 MODEL = MultiBranchCLAM

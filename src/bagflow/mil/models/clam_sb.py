@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import softplus
 
+from bagflow.mil.catalogue import ModelInfo
 from bagflow.mil.network import Dropout, Network, Output, cross_entropy, dense_layers, masked_softmax
 from bagflow.mil.neural import NeuralClassifier
 
@@ -81,4 +82,5 @@ class CLAMNetwork(Network):
         return output.in_class.gather(2, real.topk(min(self.extremes, real.shape[2])).indices)
 
 
+INFO = ModelInfo(title="CLAM-SB")
 MODEL = SingleBranchCLAM

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
+from bagflow.mil.catalogue import ModelInfo
 from bagflow.mil.network import Network, Output, cross_entropy, dense_layers, masked_softmax, pooled
 from bagflow.mil.neural import NeuralClassifier
 
@@ -66,4 +67,5 @@ class DSMILNetwork(Network):
         return torch.cat([before, torch.zeros_like(logits[..., :1]), after], dim=-1)
 
 
+INFO = ModelInfo(title="DSMIL")
 MODEL = DSMIL

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import logsigmoid
 
+from bagflow.mil.catalogue import ModelInfo
 from bagflow.mil.clustering import cluster
 from bagflow.mil.network import Attention, Network, Output, cross_entropy, dense_layers, pooled
 from bagflow.mil.neural import NeuralClassifier
@@ -89,4 +90,5 @@ def _log_mean(log_probabilities: Tensor, representative: Tensor) -> Tensor:
     return log_probabilities.masked_fill(~kept, -torch.inf).logsumexp(1) - kept.sum(1).log()
 
 
+INFO = ModelInfo(title="DSMIRL", section="airs")
 MODEL = DSMIRL

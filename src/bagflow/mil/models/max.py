@@ -1,5 +1,7 @@
 """Max pooling of the instances' predictions, which is mi-Net."""
 
+from bagflow.mil.catalogue import ModelInfo
 from bagflow.mil.models.minet import MiNet
 
+INFO = ModelInfo(title="Max pooling")
 MODEL = MiNet

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from torch import Tensor, nn
 
+from bagflow.mil.catalogue import ModelInfo
 from bagflow.mil.network import Network, Output, dense_layers, pooled
 from bagflow.mil.neural import NeuralClassifier
 
@@ -30,4 +31,5 @@ class MeanNetwork(Network):
         return Output(pooled(shares, instance_logits), instance_logits, shares, mask)
 
 
+INFO = ModelInfo(title="Mean pooling", learns_attention=False)
 MODEL = MeanPooling

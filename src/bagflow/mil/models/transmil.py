@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import conv2d, pad, scaled_dot_product_attention
 
+from bagflow.mil.catalogue import ModelInfo
 from bagflow.mil.network import (
     Dropout,
     Network,
@@ -160,4 +161,5 @@ class Positions(nn.Module):
         return tokens + rows_at(added, (cells // sides * side + cells % sides) * (cells < sides * sides))
 
 
+INFO = ModelInfo(title="TransMIL")
 MODEL = TransMIL
