@@ -68,5 +68,5 @@ def test_a_newer_format_is_refused_by_name(tmp_path):
 def test_a_bag_is_its_stores_in_order(tmp_path):
     (_, first), (_, second) = write(tmp_path / "a.zarr", [3]), write(tmp_path / "b.zarr", [2])
     a, b = Store(tmp_path / "a.zarr"), Store(tmp_path / "b.zarr")
-    bags = StoredBags([[a], [b, a]], [np.zeros(3, np.uint8), np.arange(5, dtype=np.uint8)])
-    np.testing.assert_array_equal(bags.subset([1])[0], np.c_[np.r_[second, first], range(5)])
+    bags = StoredBags([[a], [b, a]])
+    np.testing.assert_array_equal(bags[1], np.r_[second, first])

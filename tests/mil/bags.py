@@ -5,6 +5,7 @@ import torch
 
 from bagflow.mil.catalogue import MODELS
 from bagflow.mil.clustering import METHODS
+from bagflow.tasks import Classification
 
 WIDTH = 9
 VARIANTS = (
@@ -22,6 +23,7 @@ SMALL = {
     "batch_size": 16,
     "learning_rate": 0.02,
     "validation": 0,
+    "min_steps": 0,
     "device": "cpu",
 }
 
@@ -31,6 +33,18 @@ def small(variant, **settings):
     model = MODELS[name](**own)
     known = {key for key, value in model.get_params().items() if value != ()}  # DSMIL has no dense layers
     return model.set_params(**{key: value for key, value in (SMALL | settings).items() if key in known})
+
+
+def network_of(variant, classes=2, negative=0, task=None, **settings):
+    """Return a network with torch's own random weights and biases."""
+    task = task or Classification(names=range_of(classes), negative=negative)
+    network = small(variant, **settings).build(WIDTH, task.n_outputs, task.negative_index)
+    network.task = task
+    return network
+
+
+def range_of(count):
+    return tuple(map(str, range(count)))
 
 
 def finding(label):

@@ -10,7 +10,7 @@ from bagflow.mil.trainer import Trainer
 RNG = np.random.default_rng(0)
 BAGS, LABELS = [RNG.normal(size=(size, 6)) for size in RNG.integers(1, 30, 16)], np.arange(16) % 2
 SPLITS = [Split(np.arange(10), np.arange(10, 16))]
-SMALL = {"widths": (16,), "epochs": 8, "learning_rate": 0.03, "max_instances": 10}
+SMALL = {"widths": (16,), "epochs": 8, "learning_rate": 0.03, "max_instances": 10, "min_steps": 0}
 
 
 @pytest.mark.parametrize("killed_after", [1, 5, 8])
@@ -39,6 +39,6 @@ def test_training_resumes_from_its_last_epoch(tmp_path, monkeypatch, killed_afte
 
 @pytest.mark.parametrize(("min_steps", "first"), [(0, 1), (41, 5), (999, 8)])
 def test_the_kept_epoch_is_the_best_after_the_least_steps(min_steps, first):
-    curve, model = [], DSMIRL(**SMALL, min_steps=min_steps)
+    curve, model = [], DSMIRL(**SMALL | {"min_steps": min_steps})
     (fitted,) = model.fit_splits(BAGS, LABELS, SPLITS, lambda epoch: curve.append(epoch.val_loss[0]))
     assert fitted.epoch_ == first + np.argmin(curve[first - 1 :])

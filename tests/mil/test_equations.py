@@ -6,13 +6,13 @@ import torch
 from scipy.ndimage import correlate, correlate1d
 from scipy.special import expit, logsumexp, softmax
 
-from tests.mil.bags import WIDTH, padded, small
+from tests.mil.bags import WIDTH, network_of, padded
 
 
 def prepared(variant, size, classes=2, negative=0, **settings):
     """A network with random weights and biases, these as arrays, a bag and the network's output."""
     torch.manual_seed(size)
-    network = small(variant, **settings).build(WIDTH, classes, negative).eval().requires_grad_(False)
+    network = network_of(variant, classes, negative, **settings).eval().requires_grad_(False)
     weights = {name: value.double().numpy() for name, value in network.state_dict().items()}
     bag = np.random.default_rng(size).standard_normal((size, WIDTH), np.float32) * 2
     return network, weights, bag, network(*padded([bag]))
@@ -148,7 +148,7 @@ def test_transmil(size):
 
 
 def test_transmils_probe_leaves_the_rest_alone():
-    network = small("transmil").build(WIDTH, 2, 0)
+    network = network_of("transmil")
     output, label = network(*padded([np.eye(WIDTH, dtype=np.float32)])), torch.tensor([1])
     others = [value for name, value in network.named_parameters() if not name.startswith("probe")]
     losses = network.loss(output, label)[0], torch.nn.functional.cross_entropy(output.logits, label)

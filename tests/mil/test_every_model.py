@@ -12,9 +12,9 @@ from torch._subclasses import FakeTensorMode
 
 from bagflow.mil import io as bundle
 from bagflow.mil.data import Scaler
-from bagflow.mil.descent import Descent
 from bagflow.mil.estimator import Split
-from tests.mil.bags import VARIANTS, WIDTH, finding, padded, planted, same_state, small
+from bagflow.mil.trainer import TrainConfig, optimiser_for
+from tests.mil.bags import VARIANTS, WIDTH, finding, network_of, padded, planted, same_state, small
 
 pytestmark = pytest.mark.parametrize("variant", VARIANTS)
 LABELS = np.arange(64) % 2
@@ -87,7 +87,7 @@ def test_explanations_agree_with_predictions(variant):
 def test_padding_changes_neither_outputs_nor_loss(variant):
     rng = np.random.default_rng(0)
     bags = [rng.standard_normal((size, WIDTH), np.float32) for size in (1, 2, 7, 15, 25, 40, 150, 300)]
-    labels, network = torch.arange(len(bags)) % 3, small(variant)._initial_network(WIDTH, np.arange(3)).eval()
+    labels, network = torch.arange(len(bags)) % 3, network_of(variant, 3).eval()
     together = network(*padded(bags))
     for row, bag in enumerate(bags):
         alone = network(*padded([bag]))
@@ -158,9 +158,9 @@ def test_a_step_reads_nothing_back_from_the_device(variant):
     if variant == "dsmirl-hierarchical":
         pytest.skip("Ward's merges run on the host")
     with FakeTensorMode():
-        network = small(variant).build(WIDTH, 3, 0)
-        descent, scaler = Descent(network, "adam", 0.9, 0), Scaler(*torch.ones(2, 1, WIDTH))
-        output = network.run(torch.ones(2, 200, WIDTH), torch.ones(2, 200, dtype=torch.bool), scaler)
-        descent.step(network.loss(output, torch.zeros(2, dtype=torch.long)).sum(), 0.1)
+        network, scaler = network_of(variant, 3), Scaler(*torch.ones(2, 1, WIDTH))
+        output = network(scaler(torch.ones(2, 200, WIDTH)), torch.ones(2, 200, dtype=torch.bool))
+        network.loss(output, torch.zeros(2, dtype=torch.long)).sum().backward()
+        optimiser_for(network, TrainConfig()).step()
         with pytest.raises(RuntimeError, match="_local_scalar_dense"):
             output.logits.sum().item()

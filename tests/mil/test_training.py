@@ -4,14 +4,13 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import log_loss, roc_auc_score
-from torch import nn
 
 from bagflow.cohort.folds import assign_folds
 from bagflow.cohort.settings import Evaluation
+from bagflow.mil.bag import Bag
 from bagflow.mil.data import LARGEST_Z, NO_BAG, BagLoader
-from bagflow.mil.descent import Descent
 from bagflow.mil.estimator import Split
-from bagflow.mil.network import Dropout, pooled
+from bagflow.mil.network import pooled
 from tests.cohort.cohorts import cohort_of
 from tests.mil.bags import planted, same_state, small
 
@@ -52,31 +51,6 @@ def test_an_epoch_holds_each_bag_of_a_split_once(sizes, batch_size):
         assert sorted(own[own != NO_BAG]) == rows.tolist()
 
 
-@pytest.mark.parametrize("method", ["adam", "sgd"])
-@pytest.mark.parametrize("momentum", [0.0, 0.5])
-def test_descent_equals_torchs_optimisers(method, momentum):
-    ours, theirs, inputs = nn.Linear(5, 3), nn.Linear(5, 3), torch.linspace(-1, 2, 20).view(4, 5)
-    theirs.load_state_dict(ours.state_dict())
-    descent = Descent(ours, method, momentum, weight_decay=0.1)
-    if method == "adam":
-        optimiser = torch.optim.Adam(theirs.parameters(), 0.05, (momentum, 0.999), weight_decay=0.1)
-    else:
-        optimiser = torch.optim.SGD(theirs.parameters(), 0.05, momentum, weight_decay=0.1)
-    for _ in range(5):
-        descent.step(ours(inputs).sin().sum(), 0.05)
-        optimiser.zero_grad()
-        theirs(inputs).sin().sum().backward()
-        optimiser.step()
-    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
-
-
-def test_dropout_drops_its_share_and_keeps_the_mean():
-    torch.manual_seed(0)
-    values = Dropout(0.25)(torch.ones(999, 333))
-    assert (values == 0).float().mean() == pytest.approx(0.25, abs=0.005)
-    assert values.mean() == pytest.approx(1, abs=0.01)
-
-
 def test_pooling_stays_in_float32_under_mixed_precision():
     with torch.autocast("cpu", torch.bfloat16):
         total = pooled(torch.ones(1, 70_001), torch.ones(1, 70_001, 1, dtype=torch.bfloat16))
@@ -115,11 +89,13 @@ def test_balancing_weighs_classes_alike(balanced, expected):
 
 
 def test_frozen_clusters_are_used_as_given():
-    bags = [np.column_stack([bag, np.arange(len(bag)) % 3 * 100]).astype(np.float16) for bag in BAGS]
+    bags = [Bag(bag, clusters=np.arange(len(bag)) % 3 * 100) for bag in BAGS]
     model = small("dsmirl", clustering="precomputed", epochs=1).fit(bags, LABELS)
     for bag, found in zip(bags, model.explain(bags), strict=True):
-        np.testing.assert_array_equal(found.cluster, bag[:, -1])
-        np.testing.assert_array_equal(found.representative, bag[:, -1] == bag[found.probability.argmax(), -1])
+        np.testing.assert_array_equal(found.cluster, bag.clusters)
+        np.testing.assert_array_equal(
+            found.representative, bag.clusters == bag.clusters[found.probability.argmax()]
+        )
 
 
 @pytest.mark.parametrize(

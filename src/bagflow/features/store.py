@@ -5,7 +5,7 @@ has a checksum, so damage of either kind is an error.
 """
 
 import os
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, overload
@@ -131,15 +131,10 @@ def is_intact(path: Path) -> bool:
 
 
 class StoredBags(Sequence[NDArray[np.float16]]):
-    """Bags that are read when asked for. Each is its stores' instances, one store after another.
+    """Bags that are read when asked for. Each is its stores' instances, one store after another."""
 
-    `last_columns` gives each bag one more value for every instance, such as its frozen cluster.
-    """
-
-    def __init__(
-        self, stores: Sequence[Sequence[Store]], last_columns: Sequence[NDArray[np.uint8]] = ()
-    ) -> None:
-        self.stores, self.last_columns = stores, last_columns
+    def __init__(self, stores: Sequence[Sequence[Store]]) -> None:
+        self.stores = stores
 
     def __len__(self) -> int:
         return len(self.stores)
@@ -150,11 +145,6 @@ class StoredBags(Sequence[NDArray[np.float16]]):
     def __getitem__(self, index: slice) -> "StoredBags": ...
     def __getitem__(self, index: int | slice) -> "NDArray[np.float16] | StoredBags":
         if isinstance(index, slice):
-            return StoredBags(self.stores[index], self.last_columns[index])
+            return StoredBags(self.stores[index])
         parts = [store.features() for store in self.stores[index]]
-        bag = parts[0] if len(parts) == 1 else np.concatenate(parts)
-        return np.column_stack([bag, self.last_columns[index]]) if self.last_columns else bag
-
-    def subset(self, rows: Collection[int]) -> "StoredBags":
-        columns = [self.last_columns[row] for row in rows] if self.last_columns else []
-        return StoredBags([self.stores[row] for row in rows], columns)
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)

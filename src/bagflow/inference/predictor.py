@@ -18,6 +18,7 @@ from bagflow.features.store import Store, StoredBags
 from bagflow.inference import prediction_rows
 from bagflow.inference.frozen_clusters import frozen_clusters
 from bagflow.inference.model_card import FAR_FACTOR, ModelCard
+from bagflow.mil.bag import Bag
 from bagflow.mil.io import load_models
 from bagflow.mil.neural import Explanation
 from bagflow.study.paths import ResultPaths
@@ -36,9 +37,10 @@ class Predictor:
         self.folds = load_models(folder, device)
 
     def by_fold(self, bag: NDArray[np.float16]) -> list[Explanation]:
-        if (airs := self.card.airs) and airs.features == "frozen":
-            bag = np.column_stack([bag, frozen_clusters(bag, self.card.cutting, airs, self.device)])
-        return [next(model.explain([bag])) for model in self.folds.values()]
+        airs, clusters = self.card.airs, None
+        if airs and airs.features == "frozen":
+            clusters = frozen_clusters(bag, self.card.cutting, airs, self.device)
+        return [next(model.explain([Bag(bag, clusters=clusters)])) for model in self.folds.values()]
 
 
 def combined(folds: Sequence[Explanation]) -> Explanation:

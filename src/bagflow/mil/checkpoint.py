@@ -1,13 +1,12 @@
 """Training's whole state on disk, so that a killed run ends exactly as an undisturbed one."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from time import monotonic
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
+from torch import Tensor, nn
 
 from bagflow.utils.files import atomic_write
 
@@ -16,11 +15,17 @@ MIN_SECONDS_APART = 10
 
 
 class Checkpoint:
-    """Refills `tensors` and `rng` in place from `path`, if it exists. With no path, keeps nothing."""
+    """Restores the network, optimiser and `rng` from `path`, if it exists. With no path, it keeps nothing."""
 
-    def __init__(self, path: Path | None, tensors: Sequence[Tensor], rng: np.random.Generator) -> None:
-        self.path, self.tensors, self.rng = path, tensors, rng
-        self.device, self._saved_at = tensors[0].device, monotonic()
+    def __init__(
+        self,
+        path: Path | None,
+        network: nn.Module,
+        optimiser: torch.optim.Optimizer,
+        rng: np.random.Generator,
+    ) -> None:
+        self.path, self.network, self.optimiser, self.rng = path, network, optimiser, rng
+        self.device, self._saved_at = next(network.parameters()).device, monotonic()
         self.losses: list[NDArray[np.float64]] = []
         """Of each epoch so far, (2, S): training and validation."""
         self.best: dict[int, dict[str, Tensor]] = {}
@@ -28,8 +33,8 @@ class Checkpoint:
         if path and path.exists():
             state = torch.load(path, map_location="cpu", weights_only=True)
             self.losses, self.best = list(state["losses"].numpy()), state["best"]
-            for tensor, value in zip(tensors, state["tensors"], strict=True):
-                tensor.copy_(value)
+            network.load_state_dict(state["network"])
+            optimiser.load_state_dict(state["optimiser"])
             rng.bit_generator.state = state["numpy"]
             torch.set_rng_state(state["cpu"])
             if self.device.type == "cuda" and "cuda" in state:
@@ -41,7 +46,8 @@ class Checkpoint:
         state = {
             "losses": torch.from_numpy(np.stack(self.losses)),
             "best": self.best,
-            "tensors": list(self.tensors),
+            "network": self.network.state_dict(),
+            "optimiser": self.optimiser.state_dict(),
             "numpy": self.rng.bit_generator.state,
             "cpu": torch.get_rng_state(),
         }

@@ -4,13 +4,15 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from bagflow.mil.estimator import Bags, Indices
+from bagflow.mil.bag import AnyBags, as_bag
+from bagflow.mil.estimator import Indices
 from bagflow.utils.devices import to_device
 from bagflow.utils.threads import prefetch
 
@@ -51,31 +53,43 @@ class Batch:
     mask: Tensor
     rows: Indices
     """(S, B) positions in the sequence of bags, or NO_BAG."""
+    clusters: Tensor | None
+    """(S * B, N), if the bags bring their own."""
+
+
+class Loaded(NamedTuple):
+    """One bag on the device."""
+
+    instances: Tensor
+    clusters: Tensor | None
+
+    def rows(self, index: Tensor | slice) -> "Loaded":
+        return Loaded(self.instances[index], None if self.clusters is None else self.clusters[index])
 
 
 class BagLoader:
     """Keeps bags on the device up to a budget, and reads the rest ahead of need in threads."""
 
-    def __init__(self, bags: Bags, device: torch.device, budget_bytes: float = 0) -> None:
+    def __init__(self, bags: AnyBags, device: torch.device, budget_bytes: float = 0) -> None:
         self.bags = bags
         self.device = device
         self._room = budget_bytes
-        self._kept: dict[int, Tensor] = {}
+        self._kept: dict[int, Loaded] = {}
         self._sizes = np.zeros(len(bags), np.intp)
         self._moments: dict[int, Tensor] = {}
 
     def measure(self, rows: Indices) -> None:
         """Read each of these bags once, for its size and moments, and keep it if there is room."""
         fresh = np.setdiff1d(rows, np.flatnonzero(self._sizes))
-        for rows_read, (bag,) in self._read(list(fresh[:, None])):
-            row = int(rows_read[0])
+        for rows_read, (loaded,) in self._read(list(fresh[:, None])):
+            row, bag = int(rows_read[0]), loaded.instances
             if not bag.isfinite().all():
                 raise ValueError(f"bag {row} holds values that are not finite")
             self._sizes[row] = len(bag)
             self._moments[row] = torch.stack(torch.var_mean(bag.float(), dim=0, correction=0)).cpu()
             if bag.nbytes <= self._room:
                 self._room -= bag.nbytes
-                self._kept[row] = bag
+                self._kept[row] = loaded
 
     def scaler(self, splits: Sequence[Indices]) -> Scaler:
         means, deviations = [], []
@@ -104,13 +118,13 @@ class BagLoader:
         for rows, bags in self._read(steps):
             if max_instances:
                 bags = [_sampled(bag, max_instances) for bag in bags]
-            instances = bags[0][None] if len(bags) == 1 else pad_sequence(bags, batch_first=True)
-            sizes = to_device(torch.tensor([len(bag) for bag in bags]), self.device)
-            yield Batch(
-                instances, torch.arange(instances.shape[1], device=self.device) < sizes[:, None], rows
-            )
+            instances = _padded([bag.instances for bag in bags])
+            sizes = to_device(torch.tensor([len(bag.instances) for bag in bags]), self.device)
+            mask = torch.arange(instances.shape[1], device=self.device) < sizes[:, None]
+            clusters = [bag.clusters for bag in bags if bag.clusters is not None]
+            yield Batch(instances, mask, rows, _padded(clusters) if len(clusters) == len(bags) else None)
 
-    def _read(self, steps: Sequence[Indices]) -> Iterator[tuple[Indices, list[Tensor]]]:
+    def _read(self, steps: Sequence[Indices]) -> Iterator[tuple[Indices, list[Loaded]]]:
         if all(row in self._kept or row == NO_BAG for rows in steps for row in rows.ravel().tolist()):
             yield from ((rows, self._load(rows)) for rows in steps)
             return
@@ -118,21 +132,29 @@ class BagLoader:
             calls = ((rows, partial(self._load, rows)) for rows in steps)
             yield from ((rows, bags.result()) for rows, bags in prefetch(pool, calls, PREFETCHED_BATCHES))
 
-    def _load(self, rows: Indices) -> list[Tensor]:
+    def _load(self, rows: Indices) -> list[Loaded]:
         wanted = rows.ravel().tolist()
         bags = {row: self._kept[row] if row in self._kept else self._bag(row) for row in {*wanted} - {NO_BAG}}
-        bags[NO_BAG] = torch.zeros_like(bags[max(wanted)][:1])
+        bags[NO_BAG] = bags[max(wanted)].rows(slice(1))
         return [bags[row] for row in wanted]
 
-    def _bag(self, row: int) -> Tensor:
-        bag = np.asarray(self.bags[row])
-        if bag.ndim != 2 or not bag.size:
-            raise ValueError(f"bag {row} has shape {bag.shape}, and must be (instances, features)")
-        bag = np.require(bag, np.float16 if bag.dtype == np.float16 else np.float32, ["C", "W"])
-        return to_device(torch.from_numpy(bag), self.device)
+    def _bag(self, row: int) -> Loaded:
+        bag = as_bag(self.bags[row])
+        features = np.asarray(bag.features)
+        if features.ndim != 2 or not features.size:
+            raise ValueError(f"bag {row} has shape {features.shape}, and must be (instances, features)")
+        features = np.require(
+            features, np.float16 if features.dtype == np.float16 else np.float32, ["C", "W"]
+        )
+        clusters = None if bag.clusters is None else to_device(torch.tensor(bag.clusters).long(), self.device)
+        return Loaded(to_device(torch.from_numpy(features), self.device), clusters)
 
 
-def _sampled(bag: Tensor, most: int) -> Tensor:
-    if len(bag) <= most:
+def _padded(tensors: list[Tensor]) -> Tensor:
+    return tensors[0][None] if len(tensors) == 1 else pad_sequence(tensors, batch_first=True)
+
+
+def _sampled(bag: Loaded, limit: int) -> Loaded:
+    if len(bag.instances) <= limit:
         return bag
-    return bag[torch.randperm(len(bag), device=bag.device)[:most].sort().values]
+    return bag.rows(torch.randperm(len(bag.instances), device=bag.instances.device)[:limit].sort().values)

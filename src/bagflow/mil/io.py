@@ -77,5 +77,8 @@ def load_models(folder: Path, device: str = "auto") -> "dict[tuple[int, int], Ne
             state = load_file(folder / f"{name}.safetensors")
         except (FileNotFoundError, SafetensorError, ValueError, KeyError, TypeError) as error:
             raise InputError(f"{name} of {folder} is missing or damaged. Copy the model again.") from error
+        if entry["settings"].get("clustering") == "precomputed" and "mean" in state:
+            width = state["embed.0.weight"].shape[1]  # the first version's scaler also covered the clusters
+            state |= {key: state[key][:, :width] for key in ("mean", "deviation")}
         folds[entry["repeat"], entry["fold"]] = model.restore(state, classes)
     return folds

@@ -1,16 +1,17 @@
 """What a network must provide, and the layers that the networks share.
 
-Shapes: B bags, N instances (padded), D features, C classes. `mask` is (B, N), true on real instances.
+Shapes: B bags, N instances (padded), D features, C outputs. `mask` is (B, N), true on real instances.
 Nothing here reads a value back from the device.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
+
+from bagflow.tasks import Task
 
 
 @dataclass(frozen=True)
@@ -28,23 +29,29 @@ class Output:
 
 
 class Network(nn.Module):
-    """`negative` is the index of the class with no finding, if there is one."""
+    """Turns a batch of bags into C outputs: one for each class, or a single score.
+
+    `negative` is the index of the class with no finding, if there is one. With `sigmoids`, the loss trains
+    each class's instance logit apart, and not under a softmax.
+    """
+
+    task: Task
+    """Set by the estimator. It provides the loss, and the score that ranks instances."""
 
     def __init__(self, negative: int | None, sigmoids: bool = False) -> None:
-        """With `sigmoids`, the loss trains each class's instance logit apart, not under a softmax."""
         super().__init__()
         self.negative, self.sigmoids = negative, sigmoids
 
     def forward(self, instances: Tensor, mask: Tensor) -> Output:
         raise NotImplementedError
 
-    def run(self, instances: Tensor, mask: Tensor, standardise: Callable[[Tensor], Tensor]) -> Output:
-        """From bags as they are stored."""
-        return self.forward(standardise(instances), mask)
+    def run(self, instances: Tensor, mask: Tensor, clusters: Tensor | None) -> Output:
+        """Call `forward`. A network that uses the bags' own (B, N) clusters overrides this."""
+        return self.forward(instances, mask)
 
-    def loss(self, output: Output, labels: Tensor) -> Tensor:
-        """(B,): each bag's loss."""
-        return cross_entropy(output.logits, labels)
+    def loss(self, output: Output, targets: Tensor) -> Tensor:
+        """Return each bag's loss, (B,). For classes, the targets are their numbers."""
+        return self.task.loss(output.logits.float(), targets)
 
     def instance_probabilities(self, instance_logits: Tensor) -> Tensor:
         """(B, N, C)"""
@@ -52,22 +59,19 @@ class Network(nn.Module):
         return logits.sigmoid() if self.sigmoids else logits.softmax(-1)
 
     def evidence(self, instance_logits: Tensor) -> Tensor:
-        """(B, N): log-odds of an instance's likeliest finding. Unlike probabilities, they never tie at 1."""
+        """Return the log-odds that rank instances, (B, N): of the likeliest finding, or of a high score."""
         logits = instance_logits.float()
-        if self.sigmoids:
-            return logits.amax(-1)
-        top, finding = self.mask_negative(logits).max(-1, keepdim=True)
-        return top.squeeze(-1) - logits.scatter(-1, finding, -torch.inf).logsumexp(-1)
+        return logits.amax(-1) if self.sigmoids else self.task.instance_score(logits)
 
     def mask_negative(self, logits: Tensor) -> Tensor:
-        """(..., C), with the negative class ruled out."""
+        """Rule out the negative class in (..., C) logits."""
         if self.negative is None:
             return logits
         is_negative = torch.arange(logits.shape[-1], device=logits.device) == self.negative
         return logits.masked_fill(is_negative, -torch.inf)
 
     def top_instance(self, instance_logits: Tensor, mask: Tensor) -> Tensor:
-        """(B, 1): the index of the instance with the most evidence."""
+        """Return the index of the instance with the most evidence, (B, 1)."""
         return self.evidence(instance_logits.detach()).masked_fill(~mask, -torch.inf).argmax(1, keepdim=True)
 
 
@@ -117,4 +121,4 @@ def rows_at(table: Tensor, indices: Tensor) -> Tensor:
 
 
 def cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
-    return functional.cross_entropy(logits.float(), labels, reduction="none")
+    return nn.functional.cross_entropy(logits.float(), labels, reduction="none")

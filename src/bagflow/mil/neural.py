@@ -12,11 +12,13 @@ from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 
+from bagflow.mil.bag import AnyBags
 from bagflow.mil.data import BagLoader, Scaler
-from bagflow.mil.estimator import BagClassifier, Bags, Split
+from bagflow.mil.estimator import BagClassifier, Split
 from bagflow.mil.network import Network
 from bagflow.mil.stacking import can_stack
-from bagflow.mil.trainer import Epoch, StackedModel, TrainConfig, Trainer
+from bagflow.mil.trainer import DEFAULTS, Epoch, StackedModel, TrainConfig, Trainer
+from bagflow.tasks import Classification
 from bagflow.utils.devices import choose_device
 
 
@@ -40,7 +42,7 @@ class NeuralClassifier(TrainConfig, BagClassifier):
 
     widths: tuple[int, ...] = (512,)
     """The dense layers that every instance passes through."""
-    dropout: float = 0.25
+    dropout: float = DEFAULTS.dropout
     initial_gain: float = 0.3
     """Scales Glorot's weights. At 1, chance decides which instances a wide network first attends to, and
     it may never leave them."""
@@ -57,14 +59,14 @@ class NeuralClassifier(TrainConfig, BagClassifier):
     def build(self, features: int, classes: int, negative: int | None) -> Network:
         raise NotImplementedError
 
-    def fit(self, bags: Bags, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+    def fit(self, bags: AnyBags, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Bags of one of `groups`, such as a patient's, stay on one side of the validation split."""
         (fitted,) = self.fit_splits(bags, y, [self._inner_split(np.asarray(y), groups)])
         return self.restore(fitted.state(), fitted.classes_)
 
     def fit_splits(
         self,
-        bags: Bags,
+        bags: AnyBags,
         y: ArrayLike,
         splits: Sequence[Split],
         after_epoch: Callable[[Epoch], None] = lambda epoch: None,
@@ -88,7 +90,7 @@ class NeuralClassifier(TrainConfig, BagClassifier):
         budget = torch.cuda.mem_get_info(device)[0] / 2 if device.type == "cuda" else self.cache_gb * 2**30
         loader = BagLoader(bags, device, budget)
         loader.measure(known)
-        features = np.shape(bags[known[0]])[1]
+        features = np.asarray(bags[known[0]]).shape[1]
         network = self._initial_network(features, classes)
         at_once = self.splits_at_once if can_stack(network) else 1
         fitted = []
@@ -102,11 +104,11 @@ class NeuralClassifier(TrainConfig, BagClassifier):
                     fitted.append(clone(self).restore(state, classes))
         return fitted
 
-    def predict_proba(self, bags: Bags) -> NDArray[np.float64]:
+    def predict_proba(self, bags: AnyBags) -> NDArray[np.float64]:
         loader = self._loader(bags)
         return self.model_.probabilities(loader, [np.arange(len(bags))], self.batch_size)[0]
 
-    def explain(self, bags: Bags) -> Iterator[Explanation]:
+    def explain(self, bags: AnyBags) -> Iterator[Explanation]:
         loader, network = self._loader(bags), self.model_.network
         for _, output in self.model_.outputs(loader, [np.arange(len(bags))], batch_size=1):
             cluster = torch.zeros_like(output.attention) if output.cluster is None else output.cluster
@@ -141,6 +143,8 @@ class NeuralClassifier(TrainConfig, BagClassifier):
         with torch.random.fork_rng([]):
             torch.default_generator.manual_seed(self.seed)
             network = self.build(features, len(classes), negative)
+            names = tuple(map(str, classes))
+            network.task = Classification(names=names, negative=None if negative is None else names[negative])
             for layer in network.modules():
                 if isinstance(layer, nn.Linear):
                     nn.init.xavier_uniform_(layer.weight, self.initial_gain)
@@ -148,7 +152,7 @@ class NeuralClassifier(TrainConfig, BagClassifier):
                         nn.init.zeros_(layer.bias)
         return network
 
-    def _loader(self, bags: Bags) -> BagLoader:
+    def _loader(self, bags: AnyBags) -> BagLoader:
         check_is_fitted(self)
         return BagLoader(bags, self.model_.scaler.mean.device)
 

@@ -12,33 +12,31 @@ from torch import Tensor
 
 from bagflow.mil.checkpoint import Checkpoint
 from bagflow.mil.data import NO_BAG, BagLoader, Batch, Scaler
-from bagflow.mil.descent import Descent
 from bagflow.mil.estimator import Indices, Split
 from bagflow.mil.network import Network, Output
+from bagflow.mil.settings import Training
 from bagflow.mil.stacking import stacked, weights_of
 from bagflow.utils.devices import has_bfloat16, to_device
 
 Floats = NDArray[np.float64]
+DEFAULTS = Training()
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class TrainConfig:
-    """How to train. The defaults suit slides."""
+    """How to train. `Training` documents the settings that a config shares, and holds their defaults."""
 
-    epochs: int = 40
-    patience: int = 10
-    """Epochs without a lower validation loss after which a split stops."""
-    min_steps: int = 0
-    """No epoch is kept that ends before this many steps."""
+    epochs: int = DEFAULTS.epochs
+    patience: int = DEFAULTS.patience
+    min_steps: int = DEFAULTS.min_steps
     optimiser: Literal["adam", "sgd"] = "adam"
-    learning_rate: float = 2e-4
-    """At the start. It falls along a cosine."""
+    learning_rate: float = DEFAULTS.learning_rate
     momentum: float = 0.9
-    weight_decay: float = 1e-5
+    weight_decay: float = DEFAULTS.weight_decay
     balanced: bool = True
     """Whether every class weighs the same in the loss, however few its bags."""
-    batch_size: int = 1
-    max_instances: int = 65_536
+    batch_size: int = DEFAULTS.batch_size
+    max_instances: int = DEFAULTS.max_instances
     mixed_precision: bool = False
     """Learn in bfloat16 where the device has it, which pays for wide layers. Predictions are in float32."""
     seed: int = 0
@@ -67,7 +65,7 @@ class StackedModel:
     scaler: Scaler
 
     def __call__(self, batch: Batch) -> Output:
-        return self.network.run(batch.instances, batch.mask, self.scaler)
+        return self.network.run(self.scaler(batch.instances), batch.mask, batch.clusters)
 
     def outputs(
         self, loader: BagLoader, splits: Sequence[Indices], batch_size: int
@@ -95,6 +93,13 @@ class Trained:
     epoch: int
 
 
+def optimiser_for(network: Network, config: TrainConfig) -> torch.optim.Optimizer:
+    weights, rate, decay = network.parameters(), config.learning_rate, config.weight_decay
+    if config.optimiser == "sgd":
+        return torch.optim.SGD(weights, rate, config.momentum, weight_decay=decay, fused=True)
+    return torch.optim.Adam(weights, rate, (config.momentum, 0.999), weight_decay=decay, fused=True)
+
+
 class Trainer:
     def __init__(
         self,
@@ -108,7 +113,7 @@ class Trainer:
         self.train = [split.train for split in splits]
         self.val = [split.val for split in splits]
         self.model = StackedModel(stacked(network, len(splits)).to(loader.device), loader.scaler(self.train))
-        self.descent = Descent(self.model.network, recipe.optimiser, recipe.momentum, recipe.weight_decay)
+        self.optimiser = optimiser_for(self.model.network, recipe)
         self.rng = np.random.default_rng(recipe.seed)
 
     def fit(
@@ -116,7 +121,7 @@ class Trainer:
     ) -> list[Trained]:
         """Each split's weights at its lowest validation loss or, with no validation bags, at the end."""
         recipe, network, count = self.recipe, self.model.network, len(self.train)
-        progress = Checkpoint(checkpoint, [*network.state_dict().values(), *self.descent.state()], self.rng)
+        progress = Checkpoint(checkpoint, network, self.optimiser, self.rng)
         steps = np.ceil([len(rows) / recipe.batch_size for rows in self.train])
         first = np.ceil(recipe.min_steps / steps).clip(1, recipe.epochs)
         lowest, best = np.full(count, np.inf), np.zeros(count, int)
@@ -146,6 +151,7 @@ class Trainer:
     def _learn(self, epoch: int) -> Floats:
         recipe = self.recipe
         rate = recipe.learning_rate * float(1 + np.cos(np.pi * (epoch - 1) / recipe.epochs)) / 2
+        self.optimiser.param_groups[0]["lr"] = rate
         self.model.network.train()
         mixed = recipe.mixed_precision and has_bfloat16(self.loader.device)
         steps = self.loader.steps(self.train, recipe.batch_size, self.rng)
@@ -155,7 +161,9 @@ class Trainer:
             with torch.autocast(self.loader.device.type, torch.bfloat16, enabled=mixed):
                 output = self.model(batch)
             loss = self._loss(batch, output, shares)
-            self.descent.step(loss.sum() * len(steps), rate)
+            torch.autograd.backward(loss.sum() * len(steps))
+            self.optimiser.step()
+            self.optimiser.zero_grad()
             total += loss.detach()
         return total.double().cpu().numpy()
 

@@ -13,9 +13,11 @@ import pandas as pd
 import torch
 
 from bagflow import __version__
-from bagflow.features.store import Store, StoredBags
+from bagflow.features.store import Store
 from bagflow.inference import prediction_rows
+from bagflow.inference.bags import StoredFeatures
 from bagflow.inference.frozen_clusters import cluster_count
+from bagflow.mil.bag import Bag
 from bagflow.mil.catalogue import MODELS
 from bagflow.mil.estimator import Split
 from bagflow.mil.io import save_fold
@@ -45,7 +47,8 @@ class Fit:
     """One model on one fold."""
 
     estimator: NeuralClassifier
-    bags: StoredBags
+    bags: list[Bag]
+    stores: list[list[Store]]
     repeat: int
     fold: int
     roles: pd.Series
@@ -79,11 +82,12 @@ def cross_validate(
         for name, spec in models.items():
             estimator = _estimator(spec, training, study, seed + repeat, device)
             frozen = estimator.get_params().get("clustering") == "precomputed"
-            bags = StoredBags(stores, list(np.load(paths.clusters).values()) if frozen else ())
+            clusters = list(np.load(paths.clusters).values()) if frozen else [None] * len(stores)
+            bags = [Bag(StoredFeatures(s), clusters=c) for s, c in zip(stores, clusters, strict=True)]
             code = source_digest(__name__, type(estimator).__module__)
             settings = estimator.get_params(), frozen and spec.airs.clustering
             key = digest(code, settings, data, int(repeat), int(fold), roles.tolist())
-            fits[name].append(Fit(estimator, bags, int(repeat), int(fold), roles, paths.fits / key))
+            fits[name].append(Fit(estimator, bags, stores, int(repeat), int(fold), roles, paths.fits / key))
 
     waiting = [fit for of_model in fits.values() for fit in of_model if not fit.folder.exists()]
     workers = 1 if choose_device(device).type == "cuda" else max(1, min(threads, len(waiting)))
@@ -109,9 +113,9 @@ def _train(fit: Fit, study: Study) -> None:
     (model,) = fit.estimator.fit_splits(bags, labels, [Split(train, val)], record, checkpoints)
     where = {"repeat": fit.repeat, "fold": fit.fold}
     predictions, instances = [], []
-    for row, explanation in zip(test.tolist(), model.explain(bags.subset(test)), strict=True):
+    for row, explanation in zip(test.tolist(), model.explain([bags[row] for row in test]), strict=True):
         predictions.append(where | prediction_rows.prediction(members[row][0], explanation, classes))
-        for columns in prediction_rows.instances(members[row], bags.stores[row], explanation, classes):
+        for columns in prediction_rows.instances(members[row], fit.stores[row], explanation, classes):
             instances.append(pd.DataFrame(where | columns))
     with atomic_write(fit.folder, first_wins=True) as draft:
         draft.mkdir()
@@ -131,7 +135,7 @@ def _estimator(spec: ModelSpec, training: Training, study: Study, seed: int, dev
         seed=seed,
         device=device,
     )
-    if "clustering" in model.get_params():
+    if MODELS.info(spec.model).section == "airs":
         clustering = "precomputed" if airs.features == "frozen" else airs.clustering
         clusters = cluster_count(airs, study.preprocessing)
         model.set_params(clusters=clusters, clustering=clustering, pooling=airs.pooling)

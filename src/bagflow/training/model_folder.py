@@ -1,6 +1,5 @@
 """Put one model's folds together: its folder, its instances and its predictions."""
 
-import json
 from pathlib import Path
 
 import pyarrow as pa
@@ -9,6 +8,7 @@ import pyarrow.parquet as pq
 from bagflow import __version__
 from bagflow.features.store import Store
 from bagflow.inference.model_card import Decision, TrainingData
+from bagflow.mil.catalogue import MODELS
 from bagflow.mil.io import assemble
 from bagflow.mil.settings import Airs
 from bagflow.study.paths import ResultPaths
@@ -23,7 +23,6 @@ SAMPLES_MEASURED = 128
 def gather(study: Study, model: str, fits: list[Path], airs: Airs, bag: str, paths: ResultPaths) -> None:
     _join(model, [fit / "instances.parquet" for fit in fits], paths.instances(model))
     _join(model, [fit / "predictions.parquet" for fit in fits], paths.predictions(model))
-    selects = "clustering" in json.loads(next(fits[0].glob("repeat*.json")).read_bytes())["settings"]
     about = {
         "bagflow": __version__,
         "classes": study.cohort.task.model_dump(),
@@ -31,7 +30,7 @@ def gather(study: Study, model: str, fits: list[Path], airs: Airs, bag: str, pat
         "bag": bag,
         "cutting": study.preprocessing.model_dump(mode="json"),
         "preprocessing": Store(study.stores(next(iter(study.bags)))[0]).attributes["preprocessing"],
-        "airs": airs.model_dump() if selects else None,
+        "airs": airs.model_dump() if MODELS.info(model).section == "airs" else None,
         "synthetic": study.synthetic,
         "training_data": _training_data(paths, study).model_dump(),
     }

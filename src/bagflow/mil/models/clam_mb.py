@@ -15,5 +15,5 @@ class MultiBranchCLAM(SingleBranchCLAM):
         return CLAMNetwork(self, features, classes, negative, branches=classes)
 
 
-INFO = ModelInfo(title="CLAM-MB", tasks=("classification",))
+INFO = ModelInfo(title="CLAM-MB")
 MODEL = MultiBranchCLAM

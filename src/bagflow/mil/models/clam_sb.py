@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn.functional import softplus
 
 from bagflow.mil.catalogue import ModelInfo
-from bagflow.mil.network import Dropout, Network, Output, cross_entropy, dense_layers, masked_softmax
+from bagflow.mil.network import Dropout, Network, Output, dense_layers, masked_softmax
 from bagflow.mil.neural import NeuralClassifier
 
 MARGIN = 1
@@ -61,20 +61,23 @@ class CLAMNetwork(Network):
         against, in_favour = self.instance_heads(features).float().mT.chunk(2, dim=1)
         return CLAMOutput(logits, instance_logits, shown, mask, scores=scores, in_class=in_favour - against)
 
-    def loss(self, output: Output, labels: Tensor) -> Tensor:
+    def loss(self, output: Output, targets: Tensor) -> Tensor:
         assert isinstance(output, CLAMOutput)
+        bag_loss = super().loss(output, targets)
+        if output.logits.shape[1] == 1:  # the instance loss needs classes
+            return bag_loss
         most, least = self._extremes(output, output.scores), self._extremes(output, -output.scores)
         # The two sets never overlap, so a bag of one instance has no instance loss.
         counted = torch.arange(most.shape[2], device=most.device) < output.representative.sum(1)[:, None] // 2
         shares = (counted / counted.sum(1, keepdim=True).clamp_min(1))[:, None]
         # With two outputs, the smooth SVM loss is a softplus of their difference.
-        own = ((softplus(MARGIN - most) + softplus(MARGIN + least)) * shares).sum(2) / 2
-        is_label = torch.arange(own.shape[1], device=own.device) == labels[:, None]
+        in_class = ((softplus(MARGIN - most) + softplus(MARGIN + least)) * shares).sum(2) / 2
+        is_label = torch.arange(most.shape[1], device=most.device) == targets[:, None]
         if self.subtyping:
-            instance_loss = own.where(is_label, (softplus(MARGIN + most) * shares).sum(2)).mean(1)
+            instance_loss = in_class.where(is_label, (softplus(MARGIN + most) * shares).sum(2)).mean(1)
         else:
-            instance_loss = (own * is_label).sum(1)
-        return self.bag_weight * cross_entropy(output.logits, labels) + (1 - self.bag_weight) * instance_loss
+            instance_loss = (in_class * is_label).sum(1)
+        return self.bag_weight * bag_loss + (1 - self.bag_weight) * instance_loss
 
     def _extremes(self, output: CLAMOutput, scores: Tensor) -> Tensor:
         """(B, C, k): `in_class` at the highest scores."""

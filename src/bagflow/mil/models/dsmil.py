@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from bagflow.mil.catalogue import ModelInfo
-from bagflow.mil.network import Network, Output, cross_entropy, dense_layers, masked_softmax, pooled
+from bagflow.mil.network import Network, Output, dense_layers, masked_softmax, pooled
 from bagflow.mil.neural import NeuralClassifier
 
 
@@ -26,7 +26,7 @@ class DSMILNetwork(Network):
     """F findings: the classes other than the negative one, which has no critical instance."""
 
     def __init__(self, settings: DSMIL, features: int, classes: int, negative: int | None) -> None:
-        super().__init__(negative, sigmoids=negative is None)
+        super().__init__(negative, sigmoids=negative is None and classes > 1)
         widths, query = (features, *settings.widths), settings.query_width
         findings = classes - (negative is not None)
         self.embed = dense_layers(widths, settings.dropout)
@@ -46,18 +46,22 @@ class DSMILNetwork(Network):
         shown = attention.take_along_dim(logits.argmax(1)[:, None, None], 1).squeeze(1)
         return Output(self._with_negative(logits), self._with_negative(scores), shown, mask)
 
-    def loss(self, output: Output, labels: Tensor) -> Tensor:
-        top = (
-            output.instance_logits.float().masked_fill(~output.representative[:, :, None], -torch.inf).amax(1)
-        )
+    def loss(self, output: Output, targets: Tensor) -> Tensor:
+        """Average the bag stream's loss and that of the critical instances."""
+        real = output.representative[:, :, None]
+        top = output.instance_logits.float().masked_fill(~real, -torch.inf).amax(1)
+        return (super().loss(output, targets) + self._critical_loss(top, targets)) / 2
+
+    def _critical_loss(self, top: Tensor, targets: Tensor) -> Tensor:
+        if top.shape[1] == 1:
+            return self.task.loss(top, targets)
         classes = torch.arange(top.shape[1], device=top.device)
-        errors = binary_cross_entropy_with_logits(top, (classes == labels[:, None]).float(), reduction="none")
+        errors = binary_cross_entropy_with_logits(
+            top, (classes == targets[:, None]).float(), reduction="none"
+        )
         if self.negative is not None:
             errors = errors * (classes != self.negative)
-        return (
-            cross_entropy(output.logits, labels)
-            + errors.sum(1) / (len(classes) - (self.negative is not None))
-        ) / 2
+        return errors.sum(1) / (len(classes) - (self.negative is not None))
 
     def _with_negative(self, logits: Tensor) -> Tensor:
         """(..., F) -> (..., C). Against a logit of 0, a lone finding's softmax is its sigmoid."""

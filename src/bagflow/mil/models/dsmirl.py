@@ -1,6 +1,5 @@
 """DSMIRL: Zhang et al., "Dual Space Multiple Instance Representative Learning", BMVC 2022."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -10,7 +9,7 @@ from torch.nn.functional import logsigmoid
 
 from bagflow.mil.catalogue import ModelInfo
 from bagflow.mil.clustering import cluster
-from bagflow.mil.network import Attention, Network, Output, cross_entropy, dense_layers, pooled
+from bagflow.mil.network import Attention, Network, Output, dense_layers, pooled
 from bagflow.mil.neural import NeuralClassifier
 
 
@@ -22,7 +21,7 @@ class DSMIRL(NeuralClassifier):
     attention_width: int = 128
     clusters: int = 4
     clustering: str = "spectral"
-    """With "precomputed", each bag's last column holds its instances' cluster numbers."""
+    """With "precomputed", each bag is a `Bag` that brings its own `clusters`."""
     pooling: Literal["dual", "label"] = "dual"
     """With "label" there is no feature branch: a bag takes its representatives' mean prediction."""
 
@@ -33,23 +32,23 @@ class DSMIRL(NeuralClassifier):
 class DSMIRLNetwork(Network):
     def __init__(self, settings: DSMIRL, features: int, classes: int, negative: int | None) -> None:
         # With no negative class, an instance may belong to none.
-        super().__init__(negative, sigmoids=negative is None)
+        super().__init__(negative, sigmoids=negative is None and classes > 1)
         self.clusters, self.clustering, self.pooling = (
             settings.clusters,
             settings.clustering,
             settings.pooling,
         )
-        widths = (features - (self.clustering == "precomputed"), *settings.widths)
+        widths = (features, *settings.widths)
         self.embed = dense_layers(widths, settings.dropout)
         self.instance_head = nn.Linear(widths[-1], classes)
         if self.pooling == "dual":
             self.attend = Attention(widths[-1], settings.attention_width)
             self.bag_head = nn.Linear(widths[-1], classes)
 
-    def run(self, instances: Tensor, mask: Tensor, standardise: Callable[[Tensor], Tensor]) -> Output:
-        if self.clustering == "precomputed":
-            return self.forward(standardise(instances)[..., :-1], mask, instances[..., -1].long())
-        return self.forward(standardise(instances), mask)
+    def run(self, instances: Tensor, mask: Tensor, clusters: Tensor | None) -> Output:
+        if self.clustering == "precomputed" and clusters is None:
+            raise ValueError('with clustering="precomputed", each bag must be a Bag with clusters')
+        return self.forward(instances, mask, clusters if self.clustering == "precomputed" else None)
 
     def forward(self, instances: Tensor, mask: Tensor, sub_bags: Tensor | None = None) -> Output:
         features = self.embed(instances)
@@ -77,7 +76,7 @@ class DSMIRLNetwork(Network):
             label_loss = -(_log_mean(self._log_probabilities(logits), kept) * is_label).sum(1)
         if self.pooling == "label":
             return label_loss
-        return (cross_entropy(output.logits, labels) + label_loss) / 2
+        return (super().loss(output, labels) + label_loss) / 2
 
     def _log_probabilities(self, instance_logits: Tensor) -> Tensor:
         logits = instance_logits.float()

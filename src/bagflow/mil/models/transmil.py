@@ -16,7 +16,6 @@ from bagflow.mil.network import (
     Dropout,
     Network,
     Output,
-    cross_entropy,
     dense_layers,
     masked_softmax,
     pooled,
@@ -70,10 +69,10 @@ class TransMILNetwork(Network):
         instance_logits = features.detach() @ self.probe[1:] + self.probe[0]
         return Output(self.head(tokens[:, 0]), instance_logits, attention, mask)
 
-    def loss(self, output: Output, labels: Tensor) -> Tensor:
+    def loss(self, output: Output, targets: Tensor) -> Tensor:
         """The probe learns alongside, and changes neither the other weights nor the loss's value."""
-        probed = cross_entropy(pooled(output.attention, output.instance_logits), labels)
-        return cross_entropy(output.logits, labels) + (probed - probed.detach())
+        probed = self.task.loss(pooled(output.attention, output.instance_logits), targets)
+        return super().loss(output, targets) + (probed - probed.detach())
 
 
 class NystromBlock(nn.Module):

@@ -1,0 +1,25 @@
+"""A study's bags, whose features are read from the store when a model asks for them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from bagflow.features.store import Store, StoredBags
+
+
+class StoredFeatures:
+    """The instances of some stores, one store after another. NumPy takes it for an array."""
+
+    def __init__(self, stores: Sequence[Store]) -> None:
+        self.stores = stores
+        self._kept: NDArray[np.float16] | None = None
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[np.float16]:
+        features = StoredBags([self.stores])[0] if self._kept is None else self._kept
+        return np.array(features, dtype, copy=copy or None)
+
+    def keep(self) -> int:
+        """Hold the features in memory from now on, and return their bytes."""
+        self._kept = np.asarray(self)
+        return self._kept.nbytes
