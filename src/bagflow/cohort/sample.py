@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from bagflow.tasks import AnyTask
 from bagflow.utils.settings import Settings
@@ -84,6 +84,12 @@ class Cohort(Settings):
     """Whether nothing named the patients, so that each sample was taken for one."""
     splits: tuple[tuple[Split, ...], ...] = ()
     """The folds of each repeat, if the user gave them in a `fold` column or in files."""
+
+    @field_validator("task", mode="before")
+    @classmethod
+    def _classes_by_default(cls, task: Any) -> Any:
+        """Studies that were stored before there were other tasks name no kind."""
+        return {"kind": "classification", **task} if isinstance(task, dict) else task
 
     def subset(self, samples: Iterable[Sample]) -> Self:
         """Return the same cohort with just these samples."""
