@@ -13,14 +13,11 @@ from importlib import import_module
 from importlib.metadata import entry_points
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from bagflow.mil import models
 from bagflow.tasks import Task
 from bagflow.utils.files import digest
-
-if TYPE_CHECKING:
-    from bagflow.mil.neural import NeuralClassifier
 
 ENTRY_POINTS = "bagflow.models"
 CLINICAL = "clinical"
@@ -54,7 +51,7 @@ class ModelInfo:
         return self.tasks is None or task.kind in self.tasks
 
 
-class Catalogue(Mapping[str, "type[NeuralClassifier]"]):
+class Catalogue(Mapping[str, type[Any]]):
     """The models of images, by name. `info` also knows `clinical` and `<model>+clinical`."""
 
     def info(self, name: str) -> ModelInfo:
@@ -91,8 +88,8 @@ class Catalogue(Mapping[str, "type[NeuralClassifier]"]):
         image_model = name.removesuffix(JOINT_SUFFIX)
         return digest(self._shared_code, image_model in self and self._source(image_model))
 
-    def __getitem__(self, name: str) -> "type[NeuralClassifier]":
-        model: type[NeuralClassifier] = import_module(self._modules[name]).MODEL
+    def __getitem__(self, name: str) -> type[Any]:
+        model: type[Any] = import_module(self._modules[name]).MODEL
         return model
 
     def __contains__(self, name: object) -> bool:
