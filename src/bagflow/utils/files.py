@@ -8,6 +8,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from bagflow.utils.ownership import RECORDER
+
 DRAFT = ".draft-"
 
 
@@ -16,11 +18,15 @@ def atomic_write(path: Path, *, first_wins: bool = False) -> Iterator[Path]:
     """Yield a draft to write, file or folder, which replaces `path` only if the block finishes.
 
     With `first_wins`, a folder that another run has put there meanwhile stays, since it may be in use.
+    Inside `ownership.recording`, nothing is replaced: what is in the way is set aside.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=DRAFT, dir=path.parent) as drafts:
         draft = Path(drafts, path.name)
         yield draft
+        if (recorder := RECORDER.get()) and recorder.covers(path):
+            recorder.place(draft, path)
+            return
         if path.is_dir() and not first_wins:
             discard(path)
         try:
