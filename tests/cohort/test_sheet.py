@@ -21,8 +21,9 @@ def sheet(heading, *cells):
 
 def test_ids_are_text(read):
     ids = ["007", "7", "1e5", "1.10", "1.1", "NA", "case 1,(a)'.v2"]
-    reading = read(sheet("sample_id,patient_id", *(f'"{name}","{name}"' for name in ids)))
-    assert column(reading, "sample_id") == column(reading, "patient_id") == sorted(ids)
+    assert column(read(sheet("sample_id", *(f'"{name}"' for name in ids))), "sample_id") == sorted(ids)
+    reading = read(sheet("sample_id,patient_id", *(f'"{name}","{name}"' for name in ids if name != "7")))
+    assert column(reading, "patient_id") == sorted(set(ids) - {"7"})
 
 
 def test_the_default_id_loses_only_the_extension(read):
@@ -94,6 +95,8 @@ def test_a_patient_typed_in_several_ways_is_one_patient(read):
     ("text", "message"),
     [
         (sheet("patient_id", "P-01", "P_01"), "only in punctuation"),
+        (sheet("patient_id", "0000100", "100"), "leading zeros"),
+        (sheet("patient_id", "P1", "P01"), "leading zeros"),
         (sheet("patient_id", "unknown", "unknown"), "several unknown"),
         (sheet("patient_id", "1.23457E+11", "5"), "rounded"),
         (sheet("MRN", "1", "1"), "columns: {patient_id: MRN}"),
@@ -157,9 +160,9 @@ def test_labels_typed_in_several_ways_are_one_class_and_blanks_are_none(read):
         (["benign", "normal"], {}, None, None),
         (["0", "1", "2"], {}, None, None),
         (["None", "Macro", "Micro"], {}, "None", None),
-        (["ILC", "IDC"], {"positive": "idc"}, None, "IDC"),
+        (["ILC", "IDC"], {"positive": "idc"}, "ILC", "IDC"),
         (["MSS", "MSI"], {"negative": "MSS"}, "MSS", "MSI"),
-        (["1", "0"], {"positive": 0}, None, "0"),
+        (["1", "0"], {"positive": 0}, "1", "0"),
         (["2", "0", "1"], {"negative": 2}, "2", None),
         (["Y", "N"], {"negative": True, "positive": False}, "Y", "N"),
     ],

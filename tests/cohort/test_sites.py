@@ -2,8 +2,6 @@ import pytest
 
 from bagflow.cohort.folds import assign_folds, fold_count, fold_problems
 from bagflow.cohort.settings import Evaluation
-from bagflow.cohort.sites import require_fold
-from bagflow.errors import InputError
 from tests.cohort.cohorts import cohort_of
 
 BY_SITE = Evaluation(hold_out="sites", repeats=2)
@@ -48,9 +46,3 @@ def test_a_split_column_is_not_silently_overruled():
         update={"samples": [s.model_copy(update={"split": "train"}) for s in cohort.samples]}
     )
     assert "`split` column" in fold_problems(split, BY_SITE)[0]
-
-
-def test_a_site_lost_to_exclusions_is_named_as_the_cause():
-    require_fold(1, dealt=2)
-    with pytest.raises(InputError, match="site is excluded"):
-        require_fold(2, dealt=2)

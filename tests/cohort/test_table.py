@@ -125,6 +125,7 @@ def test_the_worksheet_that_lists_samples_is_found_but_never_guessed(read):
 def test_limits(read, monkeypatch):
     plain, vast = io.BytesIO(), io.BytesIO()
     book = workbook(["path"], ["a.svs"])
+    book.active["C1"] = "remark"
     book.active.merge_cells("C1:C2")
     book.save(plain)
     with ZipFile(plain) as source, ZipFile(vast, "w") as target:

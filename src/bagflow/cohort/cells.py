@@ -1,4 +1,4 @@
-"""Bringing typed cells to one spelling, in place, and finding those that cannot be trusted."""
+"""Bring the cells of our own columns to one spelling, in place, and find those that cannot be trusted."""
 
 import re
 import unicodedata
@@ -6,47 +6,31 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from typing import TypeVar
 
-from bagflow.cohort.labels import label_key
-from bagflow.cohort.rows import Issues, Row
-from bagflow.cohort.settings import Column, SheetSettings
+from bagflow.cohort.dates import quoted_cells
+from bagflow.cohort.missing import is_missing
+from bagflow.cohort.rows import ROLES, Issues, Row
+from bagflow.cohort.settings import Column
 from bagflow.utils.spreadsheets import unguarded
-from bagflow.utils.wording import quoted
 
 Key = TypeVar("Key", bound=Hashable)
 
-PLACEHOLDERS = {
-    "na",
-    "n/a",
-    "n.a.",
-    "#n/a",
-    "<na>",
-    "nan",
-    "null",
-    "?",
-    "-",
-    "–",
-    "—",
-    "unknown",
-    "missing",
-    "tbd",
-}
-ROLES = {
-    **dict.fromkeys(("train", "training"), "train"),
-    **dict.fromkeys(("val", "valid", "validation"), "val"),
-    **dict.fromkeys(("test", "testing"), "test"),
-}
 _RETYPE = "Format the column as text, and type it again"
-_MANGLED = {
-    re.compile(r"\d([.,]\d+)?[Ee]\+[1-9]\d"): f"a long number that a spreadsheet has rounded. {_RETYPE}",
-    re.compile(r"\d{4}-\d\d-\d\d 00:00:00"): f"a date, perhaps made by the spreadsheet. {_RETYPE}",
-    re.compile(r"#(REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!|SPILL!)"): "a formula that failed. Mend it",
+_MANGLED = re.compile(
+    r"(?P<rounded>\d([.,]\d+)?[Ee]\+[1-9]\d)|(?P<date>\d{4}-\d\d-\d\d 00:00:00)"
+    r"|(?P<failed>#(REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!|SPILL!))|(?P<uncalculated>#UNCALCULATED!)"
+)
+_FAULTS = {
+    "rounded": f"a long number that a spreadsheet has rounded. {_RETYPE}",
+    "date": f"a date, perhaps made by the spreadsheet. {_RETYPE}",
+    "failed": "a formula that failed. Mend it",
+    "uncalculated": "a formula with no saved value. Open the workbook in a spreadsheet, and save it",
 }
 _INVISIBLE = re.compile("[\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff]")
 _MPP = re.compile(r"(\d*[.,]?\d+(?:e[-+]?\d\d?)?)\s*(?:[µμu]m(?:/(?:px|pixel))?)?", re.IGNORECASE)
 
 
 def grouped(rows: Iterable[Row], key: Callable[[Row], Key]) -> dict[Key, list[Row]]:
-    """Rows by key, less those whose key is empty."""
+    """Group rows by a key, leaving out those whose key is empty."""
     groups = defaultdict(list)
     for row in rows:
         if value := key(row):
@@ -58,55 +42,69 @@ def values(rows: Iterable[Row], column: Column) -> list[str]:
     return sorted({row[column] for row in rows} - {""})
 
 
-def tidy(rows: list[Row], settings: SheetSettings, issues: Issues) -> None:
-    for row in rows:
-        _tidy_text(row, issues)
-    classes = {label_key(name) for name in (settings.negative, settings.positive) if name}
-    if "+" in values(rows, "label"):
-        classes.add("-")
-        for row in rows:
-            if row["label"] in ("–", "—", "\N{MINUS SIGN}"):
-                row.cells["label"] = "-"
-    for row in rows:
-        for column in ("label", "split", "site", "mpp", "annotation", "roi", "series"):
-            text = row[column].casefold()
-            if text in PLACEHOLDERS and not (column == "label" and label_key(text) in classes):
-                row.cells[column] = ""
-        if row["label"][:1].isdigit() and label_key(row["label"]).isdecimal():
-            row.cells["label"] = label_key(row["label"])
-        _tidy_split(row, issues)
-        _tidy_mpp(row, issues)
-    _unify(rows, "label", label_key, "class", issues)
-    _unify(rows, "site", id_key, "site", issues)
-    _unify(rows, "patient_id", id_key, "patient", issues)
+def clean(text: str) -> str:
+    """Return a cell without invisible characters, and without the quoting that keeps it text in Excel."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", _INVISIBLE.sub("", text)).strip()
+    if text.startswith('="') and text.endswith('"'):
+        return text[2:-1]
+    return unguarded(text) if text.startswith("'") else text
+
+
+def spreadsheet_fault(text: str) -> str | None:
+    """Say what a spreadsheet has made of a cell, if it has lost the value."""
+    match = _MANGLED.fullmatch(text)
+    return _FAULTS[str(match.lastgroup)] if match else None
 
 
 def id_key(text: str) -> str:
-    """An id without its case and spacing. A gap between digits counts: `1 11` is not `11 1`."""
+    """Return an id without its case and spacing. A gap between digits counts: `1 11` is not `11 1`."""
+    if text.isascii() and " " not in text and "\t" not in text and not text.endswith(".0"):
+        return text.lower()
     text = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
     # pandas writes 12 as 12.0 in a column that has a blank.
     return re.sub(r"(?<!\d) | (?!\d)", "", re.sub(r"^(\d+)\.0$", r"\1", text))
 
 
-def _tidy_text(row: Row, issues: Issues) -> None:
-    for column, text in row.cells.items():
-        if not text.isascii():
-            row.cells[column] = unicodedata.normalize("NFC", _INVISIBLE.sub("", text)).strip()
-        if text.startswith("'"):
-            row.cells[column] = unguarded(row[column])
-        if "\n" in text or "\r" in text:
-            issues.problem([row], f"the {column} runs over several lines. Put one value in the cell.")
-    for column in ("sample_id", "patient_id", "label", "series"):
-        for pattern, fault in _MANGLED.items():
-            if row[column] and pattern.fullmatch(row[column]):
-                issues.problem([row], f"the {column} `{row[column]}` is {fault}.")
+def lookalike_key(text: str) -> tuple[str, ...]:
+    """Return an id without its case, punctuation and leading zeros."""
+    parts = re.findall(r"\d+|[^\W\d_]+|[^\w\s.‐-―-]", id_key(text))  # noqa: RUF001
+    return tuple([part.lstrip("0") for part in parts])
+
+
+def commonest_spellings(texts: Iterable[str], key: Callable[[str], str]) -> dict[str, str]:
+    """Map each text to the commonest of those that have its key."""
+    counts = Counter(texts)
+    usual: dict[str, str] = {}
+    keys = {text: key(text) for text in counts}
+    for text, count in counts.items():
+        other = usual.setdefault(keys[text], text)
+        if (count, text) > (counts[other], other):
+            usual[keys[text]] = text
+    return {text: usual[keys[text]] for text in counts}
+
+
+def tidy(rows: list[Row], issues: Issues) -> None:
+    """Check and normalise every column but the label, which is read as an outcome."""
+    for row in rows:
+        for column, text in row.cells.items():
+            if "\n" in text or "\r" in text:
+                issues.problem([row], f"the {column} runs over several lines. Put one value in the cell.")
+            if column in ("sample_id", "patient_id", "series") and (fault := spreadsheet_fault(text)):
+                issues.problem([row], f"the {column} {quoted_cells([text])} is {fault}.")
+            if column not in ("path", "sample_id", "patient_id", "label") and is_missing(text):
+                row.cells[column] = ""
+        _tidy_split(row, issues)
+        _tidy_mpp(row, issues)
+    _unify(rows, "site", "site", issues)
+    _unify(rows, "patient_id", "patient", issues)
 
 
 def _tidy_split(row: Row, issues: Issues) -> None:
     if text := row["split"]:
         row.cells["split"] = ROLES.get(text.casefold(), "")
         if not row["split"]:
-            issues.problem([row], f"the split {quoted([text])} is unknown. Write train, val or test.")
+            issues.problem([row], f"the split {quoted_cells([text])} is unknown. Write train, val or test.")
 
 
 def _tidy_mpp(row: Row, issues: Issues) -> None:
@@ -116,17 +114,16 @@ def _tidy_mpp(row: Row, issues: Issues) -> None:
         row.cells["mpp"] = number if float(number) else ""
         if not row["mpp"]:
             issues.problem(
-                [row], f"the mpp {quoted([text])} is not a pixel size. Write µm per pixel, such as 0.25."
+                [row],
+                f"the mpp {quoted_cells([text])} is not a pixel size. Write µm per pixel, such as 0.25.",
             )
 
 
-def _unify(rows: list[Row], column: Column, key: Callable[[str], str], noun: str, issues: Issues) -> None:
+def _unify(rows: list[Row], column: Column, noun: str, issues: Issues) -> None:
     """Give rows that mean the same the commonest of their spellings."""
-    for group in grouped(rows, lambda row: key(row[column])).values():
-        counts = Counter(row[column] for row in group)
-        if len(counts) > 1:
-            usual = max(sorted(counts, reverse=True), key=counts.__getitem__)
-            others = [row for row in group if row[column] != usual]
-            issues.note(others, f"{quoted(values(others, column))} taken as the {noun} `{usual}`.")
-            for row in others:
-                row.cells[column] = usual
+    usual = commonest_spellings((row[column] for row in rows), id_key)
+    unusual = [row for row in rows if usual[row[column]] != row[column]]
+    for spelling, others in grouped(unusual, lambda row: usual[row[column]]).items():
+        issues.note(others, f"{quoted_cells(values(others, column))} taken as the {noun} `{spelling}`.")
+        for row in others:
+            row.cells[column] = spelling

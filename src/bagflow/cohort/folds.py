@@ -1,182 +1,162 @@
-"""Which patients train, choose the epoch and are tested, in each fold of each repeat."""
+"""Decide which patients train, validate and are tested, in each fold of each repeat."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator
-from difflib import get_close_matches
-from hashlib import sha256
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from bagflow.cohort.sample import Cohort, Role
+from bagflow.cohort.dealing import Strata, partition, set_aside, shuffled, strata_of
+from bagflow.cohort.sample import Cohort, Split
 from bagflow.cohort.settings import Evaluation
 from bagflow.cohort.sites import site_folds, site_problems
+from bagflow.cohort.sufficiency import outcome_problems, scarcity_problems, split_problems
 from bagflow.errors import InputError
 from bagflow.utils.wording import quoted
 
 if TYPE_CHECKING:
     import pandas as pd
 
-Labels = dict[str, set[str]]
-"""Each patient's labels: several only where a bag is a sample."""
+COLUMNS = ["repeat", "fold", "patient_id", "role"]
+
+Repeats = list[Sequence[Split]]
+"""The folds of each repeat."""
 
 
 def fold_problems(cohort: Cohort, evaluation: Evaluation) -> list[str]:
-    """Why this cohort cannot be trained on and tested."""
-    labels = _labels(cohort)
-    counts = _counts(labels)
-    if not counts:
-        return [
-            "No sample has a label. Add a `label` column, or name yours as in `columns: {label: Diagnosis}`."
-        ]
-    if len(counts) == 1:
-        return [f"Every label is {quoted(counts)}. Training needs samples of at least two classes."]
-    if evaluation.hold_out == "sites":
-        problems = site_problems(cohort)
-    elif _given_roles(cohort):
-        problems = _split_problems(cohort, labels)
-    else:
-        problems = [
-            _too_few(name, counts, evaluation.folds)
-            for name in sorted(counts)
-            if counts[name] < evaluation.folds
-        ]
-    if not problems and any("val" not in roles.values() for *_, roles in _folds(cohort, evaluation)):
-        problems.append(
-            "Too few patients are left in training to set one aside to choose the epoch. Add patients."
-        )
-    return problems
+    """Say why a cohort cannot be trained on and tested. With `targets`, ask of each target's."""
+    return _cohort_problems(cohort, evaluation) or _dealt_problems(
+        cohort, _repeats(cohort, evaluation), evaluation
+    )
 
 
 def fold_count(cohort: Cohort, evaluation: Evaluation) -> int:
-    """In each repeat."""
+    """Return the number of folds in each repeat."""
     if evaluation.hold_out == "sites":
         return max(1, len(site_folds(cohort)))
-    return 1 if _given_roles(cohort) else evaluation.folds
+    given = _given(cohort)
+    return len(given[0]) if given else evaluation.folds
 
 
-def assign_folds(cohort: Cohort, evaluation: Evaluation) -> "pd.DataFrame":
-    """`repeat, fold, patient_id, role` for every patient with a label. Raises `fold_problems`, if any."""
+def assign_folds(
+    cohort: Cohort, evaluation: Evaluation, shared: "pd.DataFrame | None" = None
+) -> "pd.DataFrame":
+    """Return `repeat, fold, patient_id, role` for every patient with an outcome.
+
+    For one of several targets, `shared` is what `shared_folds` returned. Raises InputError if the cohort
+    cannot be evaluated.
+    """
+    if problems := _cohort_problems(cohort, evaluation):
+        raise InputError(*problems)
+    dealt = _from_table(shared) if shared is not None and _is_dealt(cohort, evaluation) else None
+    repeats = _with_outcome(cohort, dealt or _repeats(cohort, evaluation))
+    if problems := _dealt_problems(cohort, repeats, evaluation):
+        raise InputError(*problems)
+    return _to_table(_with_validation(cohort, repeats, evaluation))
+
+
+def shared_folds(
+    targets: Mapping[str, Cohort], evaluation: Evaluation, previous: "pd.DataFrame | None" = None
+) -> "pd.DataFrame":
+    """Return the folds that several targets share, for every patient, with or without an outcome.
+
+    They are stratified on all the targets, the rarest outcome first, so adding a target would regroup them
+    and retrain the others. To avoid that, pass the folds that the same `evaluation` gave before as
+    `previous`. They are kept if they hold the same patients and every target can be evaluated on them.
+    """
+    cohort = next(iter(targets.values()))
+    if not all(_is_dealt(target, evaluation) for target in targets.values()):
+        known = {s.sample_id: s for target in targets.values() for s in target.samples if s.has_outcome}
+        return _to_table(_numbered(_repeats(cohort.subset(known.values()), evaluation)))
+    strata: Strata = {sample.patient_id: set() for target in targets.values() for sample in target.samples}
+    for name, target in targets.items():
+        for patient, names in strata_of(target).items():
+            strata[patient].update(f"{name}\0{stratum}" for stratum in names)
+    kept = _from_table(previous)[: evaluation.repeats] if previous is not None else []
+    fits = all(len(folds) == evaluation.folds and folds[0].keys() == strata.keys() for folds in kept)
+    usable = (target for target in targets.values() if not _cohort_problems(target, evaluation))
+    if not fits or any(_dealt_problems(target, _with_outcome(target, kept), evaluation) for target in usable):
+        kept = []
+    new = [_deal(strata, evaluation, repeat) for repeat in range(len(kept), evaluation.repeats)]
+    return _to_table(_numbered([*kept, *new]))
+
+
+def _given(cohort: Cohort) -> Sequence[Sequence[Split]]:
+    column = {s.patient_id: s.split for s in cohort.samples if s.split and s.has_outcome}
+    return cohort.splits or ([[column]] if column else [])
+
+
+def _is_dealt(cohort: Cohort, evaluation: Evaluation) -> bool:
+    return evaluation.hold_out == "patients" and not _given(cohort)
+
+
+def _deal(strata: Strata, evaluation: Evaluation, repeat: int) -> list[Split]:
+    return partition(shuffled(strata, evaluation.seed, repeat), evaluation.folds)
+
+
+def _repeats(cohort: Cohort, evaluation: Evaluation) -> Repeats:
+    if _is_dealt(cohort, evaluation):
+        strata = strata_of(cohort)
+        return [_deal(strata, evaluation, repeat) for repeat in range(evaluation.repeats)]
+    given = [list(site_folds(cohort).values())] if evaluation.hold_out == "sites" else _given(cohort)
+    return _with_outcome(cohort, [given[repeat % len(given)] for repeat in range(evaluation.repeats)])
+
+
+def _with_outcome(cohort: Cohort, repeats: Repeats) -> Repeats:
+    known = {sample.patient_id for sample in cohort.samples if sample.has_outcome}
+    return [[{p: role for p, role in split.items() if p in known} for split in folds] for folds in repeats]
+
+
+def _numbered(repeats: Repeats) -> Iterator[tuple[int, int, Split]]:
+    return ((repeat, fold, split) for repeat, folds in enumerate(repeats) for fold, split in enumerate(folds))
+
+
+def _with_validation(
+    cohort: Cohort, repeats: Repeats, evaluation: Evaluation
+) -> Iterator[tuple[int, int, Split]]:
+    """Draw validation patients where a fold has none, by the outcomes of its training patients alone."""
+    for repeat, fold, split in _numbered(repeats):
+        aside: Split = {}
+        if "val" not in split.values():
+            training = strata_of(cohort, {patient for patient, role in split.items() if role == "train"})
+            order = shuffled(training, evaluation.seed, repeat, fold)
+            aside = dict.fromkeys(set_aside(order, evaluation.validation), "val")
+        yield repeat, fold, split | aside
+
+
+def _cohort_problems(cohort: Cohort, evaluation: Evaluation) -> list[str]:
+    if problems := outcome_problems(cohort):
+        return problems
+    if evaluation.hold_out == "sites":
+        return site_problems(cohort)
+    if not (given := _given(cohort)):
+        return scarcity_problems(cohort, evaluation.folds)
+    patients = {sample.patient_id for sample in cohort.samples if sample.has_outcome}
+    if unassigned := sorted(patients.difference(*(split for folds in given for split in folds))):
+        return [
+            f"No fold is given for {quoted(unassigned)}. Add them to the folds, or drop their rows."
+            if cohort.splits
+            else f"The split is blank for {quoted(unassigned)}. Write train, val or test on every row."
+        ]
+    return []
+
+
+def _dealt_problems(cohort: Cohort, repeats: Repeats, evaluation: Evaluation) -> list[str]:
+    if problems := split_problems(cohort, repeats):
+        return problems
+    if any("val" not in split.values() for *_, split in _with_validation(cohort, repeats, evaluation)):
+        return ["Too few patients are left in training to set one aside to choose the epoch. Add patients."]
+    return []
+
+
+def _to_table(splits: Iterable[tuple[int, int, Split]]) -> "pd.DataFrame":
     import pandas as pd
 
-    if problems := fold_problems(cohort, evaluation):
-        raise InputError(*problems)
-    return pd.DataFrame(
-        [
-            (repeat, fold, patient, role)
-            for repeat, fold, roles in _folds(cohort, evaluation)
-            for patient, role in sorted(roles.items())
-        ],
-        columns=["repeat", "fold", "patient_id", "role"],
-    )
+    rows = [(repeat, fold, *pair) for repeat, fold, split in splits for pair in sorted(split.items())]
+    return pd.DataFrame(rows, columns=COLUMNS)
 
 
-def _labels(cohort: Cohort) -> Labels:
-    labels = defaultdict(set)
-    for sample in cohort.samples:
-        if sample.label is not None:
-            labels[sample.patient_id].add(sample.label)
-    return labels
-
-
-def _counts(labels: Labels) -> Counter[str]:
-    return Counter(name for own in labels.values() for name in own)
-
-
-def _given_roles(cohort: Cohort) -> dict[str, Role]:
-    return {s.patient_id: s.split for s in cohort.samples if s.split and s.label is not None}
-
-
-def _too_few(name: str, counts: Counter[str], folds: int) -> str:
-    count = counts[name]
-    common = [other for other in sorted(counts) if counts[other] >= folds]
-    return (
-        f"Class `{name}` has {count} patient{'s' * (count > 1)}, too few for {folds} folds. "
-        + "".join(f"Is it a slip for `{other}`? " for other in get_close_matches(name, common, 1, 0.75))
-        + "Add patients or leave the class out"
-        + (f", or set `evaluation: {{folds: {count}}}`." if count > 1 else ".")
-    )
-
-
-def _split_problems(cohort: Cohort, labels: Labels) -> list[str]:
-    roles = _given_roles(cohort)
-    problems = []
-    if unassigned := sorted(labels.keys() - roles.keys()):
-        problems.append(
-            f"The split is blank for {quoted(unassigned)}. Write train, val or test on every row."
-        )
-    if "test" not in roles.values():
-        problems.append(
-            "No labelled row's split is `test`. Mark some, or remove the column to cross-validate."
-        )
-    trained = _counts({patient: labels[patient] for patient, role in roles.items() if role == "train"})
-    if untrained := sorted(_counts(labels).keys() - trained.keys()):
-        problems.append(f"No row of {quoted(untrained)} has the split `train`. Every class needs some.")
-    return problems + [
-        f"Class `{name}` has 1 patient, too few to train and test. Correct the label, or add patients."
-        for name, count in sorted(_counts(labels).items())
-        if count == 1
-    ]
-
-
-def _folds(cohort: Cohort, evaluation: Evaluation) -> Iterator[tuple[int, int, dict[str, Role]]]:
-    labels, given = _labels(cohort), _given_roles(cohort)
-    for repeat in range(evaluation.repeats):
-        if evaluation.hold_out == "sites":
-            splits = list(site_folds(cohort).values())
-        elif given:
-            splits = [dict(given)]
-        else:
-            splits = _partition(_shuffled(labels, evaluation.seed, repeat), evaluation.folds)
-        for fold, roles in enumerate(splits):
-            if "val" not in roles.values():
-                training = {patient: labels[patient] for patient, role in roles.items() if role == "train"}
-                for patient in _set_aside(
-                    _shuffled(training, evaluation.seed, repeat, fold), evaluation.validation
-                ):
-                    roles[patient] = "val"
-            yield repeat, fold, roles
-
-
-def _shuffled(labels: Labels, *seeds: int) -> Labels:
-    """A hash gives the same order on any machine, whatever the order of the rows."""
-    return dict(sorted(labels.items(), key=lambda item: sha256(f"{seeds}{item[0]}".encode()).digest()))
-
-
-def _rarest_first(counts: Counter[str]) -> list[str]:
-    return sorted(counts, key=lambda name: (counts[name], name))
-
-
-def _partition(labels: Labels, folds: int) -> list[dict[str, Role]]:
-    """Deal each class, the rarest first, to the fold that has least of it.
-
-    scikit-learn's stratified splitters count one label a row, where a patient may have several.
-    """
-    tested_in: dict[str, int] = {}
-    held: list[Counter[str]] = [Counter() for _ in range(folds)]
-    sizes = [0] * folds
-    for name in _rarest_first(_counts(labels)):
-        waiting = [patient for patient, own in labels.items() if name in own and patient not in tested_in]
-        for patient in sorted(waiting, key=lambda patient: -len(labels[patient])):
-            own = labels[patient]
-            *_, fold = min((held[k][name], sum(held[k][n] for n in own), sizes[k], k) for k in range(folds))
-            tested_in[patient] = fold
-            held[fold].update(own)
-            sizes[fold] += 1
-    return [
-        {patient: "test" if k == fold else "train" for patient, k in tested_in.items()}
-        for fold in range(folds)
-    ]
-
-
-def _set_aside(labels: Labels, share: float) -> set[str]:
-    """`share` of each class, and at least one patient, but never its last."""
-    counts = _counts(labels)
-    taken: Counter[str] = Counter()
-    aside = set()
-    for name in _rarest_first(counts):
-        for patient, own in labels.items():
-            if taken[name] >= max(1, round(share * counts[name])):
-                break
-            if name in own and patient not in aside and all(taken[n] + 1 < counts[n] for n in own):
-                aside.add(patient)
-                taken.update(own)
-    return aside
+def _from_table(table: "pd.DataFrame") -> Repeats:
+    """Read who is tested where. Validation patients are each target's own."""
+    repeats: dict[int, dict[int, Split]] = defaultdict(lambda: defaultdict(dict))
+    for repeat, fold, patient, role in zip(*(table[column].tolist() for column in COLUMNS), strict=True):
+        repeats[repeat][fold][patient] = "test" if role == "test" else "train"
+    return [[folds[fold] for fold in sorted(folds)] for _, folds in sorted(repeats.items())]

@@ -1,4 +1,4 @@
-"""From what a cell says to the file that it means."""
+"""Find the file that a cell means."""
 
 import os
 import re
@@ -7,18 +7,35 @@ from collections import defaultdict
 from functools import cached_property
 from pathlib import Path
 
+from bagflow.cohort.barcodes import short_barcodes
 from bagflow.cohort.formats import DICOM, FEATURES, ITK, NIFTI, PICTURES, SLIDES, TIFF
 from bagflow.errors import InputError
 from bagflow.utils.wording import listed
 
-_KNOWN = (*SLIDES, *(f".ome{end}" for end in TIFF), *PICTURES, *DICOM, *NIFTI, *ITK, *FEATURES)
+_KNOWN = (
+    *SLIDES,
+    *(f".ome{end}" for end in TIFF),
+    *PICTURES,
+    *DICOM,
+    *NIFTI,
+    *ITK,
+    *FEATURES,
+    ".zip",
+    ".hdr",
+    ".img",
+)
 _EXTENSION = re.compile(rf"(?<=.)({'|'.join(map(re.escape, _KNOWN))})$", re.IGNORECASE)
 
 
 def default_id(path: Path) -> str:
-    """The name without its extension. Other dots stay, as in TCGA's names and DICOM's."""
+    """Return a file's name without its extension. Other dots stay, as in TCGA's names and DICOM's."""
     name = unicodedata.normalize("NFC", path.name)
     return name if path.is_dir() else _EXTENSION.sub("", name)
+
+
+def name_of(text: str) -> str:
+    """Return the default id for what a cell says, before its file has been looked for."""
+    return _EXTENSION.sub("", text.replace("\\", "/").strip('"').rstrip("/").rpartition("/")[2])
 
 
 class Finder:
@@ -52,6 +69,13 @@ class Finder:
             raise InputError(f"no slide in {self.slides} is named `{name}`. Add it, or delete the row.")
         return found[0]
 
+    def scans(self) -> list[Path]:
+        """Return every file of a known kind in the slide folder."""
+        found = {path for paths in self._scans_by_name.values() for path in paths}
+        return sorted(
+            path for path in found if _EXTENSION.search(path.name) and not path.name.startswith(".")
+        )
+
     def _beside_sheet(self, text: str) -> Path | None:
         # macOS stores an accent apart from its letter; Windows quotes a copied path.
         for spelling in (text, text.replace("\\", "/").strip('"')):
@@ -75,6 +99,6 @@ class Finder:
                 visited.add(target)
             within = here.relative_to(self.slides).parts
             for name in (*folders, *filter(_EXTENSION.search, files)):
-                for key in {name, _EXTENSION.sub("", name), "/".join((*within, name))}:
+                for key in {name, _EXTENSION.sub("", name), "/".join((*within, name)), *short_barcodes(name)}:
                     scans[unicodedata.normalize("NFC", key)].append(here / name)
         return scans

@@ -1,11 +1,12 @@
-"""Finding the header in a table, and naming each row's cells by our columns."""
+"""Read the sheet's rows, and name each row's cells by our columns."""
 
-import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
 
+from bagflow.cohort.headers import MAX_TITLE_ROWS as MAX_TITLE_ROWS
+from bagflow.cohort.headers import Header, find_header, heading_key, no_header
 from bagflow.cohort.settings import Column
 from bagflow.cohort.table import Table, read_tables
 from bagflow.errors import InputError
@@ -17,6 +18,7 @@ HEADINGS: dict[Column, tuple[str, ...]] = {
     "sample_id": ("sample_id", "slide_id"),
     "patient_id": ("patient_id", "patient", "subject_id", "subject", "case_id", "case"),
     "split": ("split", "splits"),
+    "fold": ("fold", "folds", "kfold", "cv_fold", "fold_id", "test_fold"),
     "site": ("site",),
     "mpp": ("mpp",),
     "annotation": ("annotation", "annotations"),
@@ -24,19 +26,20 @@ HEADINGS: dict[Column, tuple[str, ...]] = {
     "series": ("series",),
 }
 """What each column may be called; of several in one sheet, the earliest here is used."""
-MAX_TITLE_ROWS = 50
-_NAMES_A_PATIENT = re.compile(
-    r"(.*(patient|subject|participant|donor|person|case)s?|pat|pt|medicalrecord|nhs)"
-    r"(study|submitter|unique|research)?(id|identifier|no|nr|num|number|name|code|barcode)"
-    r"|(tcga)?(patient|pat|pt|case|subject|participant|donor|person)s?|.*mrn|pid|submitterid"
-    r"|hospital(no|nr|num|number)"
-)
+ROLES = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("val", "valid", "validation"), "val"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
+OVERFLOW = "there are more cells than headings. Put quotes round a value that holds the separator."
 
 
-@dataclass
+@dataclass(eq=False, slots=True)
 class Row:
     number: int
     cells: dict[Column, str]
+    raw: list[str] = field(default_factory=list)
+    """Every cell, in the order of the header."""
 
     def __getitem__(self, column: Column) -> str:
         return self.cells.get(column, "")
@@ -48,137 +51,142 @@ class Issues:
 
     problems: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    training_notes: list[str] = field(default_factory=list)
-    """Notes that mean nothing when the sheet is only predicted."""
+    training: bool = True
+    """False when the sheet is only predicted, so that what matters only to training is not raised."""
 
     def problem(self, rows: Iterable[Row], text: str) -> None:
-        self.problems.append(at_rows(rows) + text)
+        self.problems.append(at_rows(row.number for row in rows) + text)
 
     def note(self, rows: Iterable[Row], text: str) -> None:
-        self.notes.append(at_rows(rows) + text)
+        self.notes.append(at_rows(row.number for row in rows) + text)
+
+    def training_note(self, text: str) -> None:
+        if self.training:
+            self.notes.append(text)
 
 
-def at_rows(rows: Iterable[Row]) -> str:
-    numbers = sorted(row.number for row in rows)
-    return f"Row{'s' if len(numbers) > 1 else ''} {listed(numbers)}: "
+def at_rows(numbers: Iterable[int], table: str | None = None) -> str:
+    """Start a message about these rows of the sheet, or of another table."""
+    ordered = sorted(set(numbers))
+    return f"Row{'s' * (len(ordered) > 1)} {listed(ordered)}{f' of {table}' if table else ''}: "
 
 
 @dataclass(frozen=True)
-class _Header:
-    table: Table
-    position: int
-    places: dict[Column, list[int]]
+class Sheet:
+    """The table that `samples` names."""
+
+    header: Header
+    places: dict[Column, int]
+    """Where our columns stand."""
+    rows: list[Row]
+    is_split_file: bool = False
+    """Whether it came with a column for each split, which leaves no place for a patient."""
 
     @property
-    def cells(self) -> list[str]:
-        return self.table.rows[self.position][1]
-
-    @property
-    def known(self) -> int:
-        """How many of the cells are headings of ours."""
-        return len({first for first, *_ in self.places.values()})
+    def lists_patients(self) -> bool:
+        return not {"path", "sample_id"} & self.places.keys()
 
 
-def read_rows(path: Path, columns: Mapping[Column, str], issues: Issues) -> list[Row]:
-    """The rows under the header. Raises InputError if there is no telling which they are."""
-    header = _find_header(path, columns)
-    _check_headings(header, columns, issues)
-    keys = [_key(cell) for cell in header.cells]
-    rows = []
-    for number, cells in header.table.rows[header.position + 1 :]:
-        row = Row(number, {name: cells[at] for name, (at, *_) in header.places.items() if at < len(cells)})
-        is_comment = cells[0].startswith("# ") and not any(cells[1:])
-        repeats_header = all(_key(row[name]) == keys[at] for name, (at, *_) in header.places.items())
-        if is_comment or repeats_header or not any(row.cells.values()):
-            continue
-        if header.table.worksheet is None and any(cells[len(keys) :]):
-            issues.problem(
-                [row],
-                "there are more cells than headings. Put quotes round a value that holds the separator.",
+def read_rows(
+    path: Path,
+    columns: Mapping[Column, str],
+    issues: Issues,
+    patients: bool = False,
+    optional: Collection[Column] = (),
+) -> Sheet:
+    """Read the rows under the header. Raises InputError if there is no telling which they are.
+
+    With `patients`, a table that names patients and no files is accepted too. The `optional` columns may
+    have our heading in place of the one that `columns` gives.
+    """
+    tables = read_tables(path)
+
+    def header_with(*needed: Column) -> Header | None:
+        def score(header: Header) -> int:
+            places = _places(header, columns, optional)
+            return len({first for first, *_ in places.values()}) if places.keys() & needed else 0
+
+        return find_header(path, tables, score, "Join them, or hide all but one.")
+
+    header = header_with("path", "sample_id") or (header_with("patient_id") if patients else None)
+    is_split_file = False
+    if header is None and (wide := find_header(path, tables, count_split_columns, "Hide all but one.")):
+        header, columns, is_split_file = unstack_splits(wide), {}, True
+    if header is None:
+        raise no_header(
+            path,
+            tables,
+            f"{quoted([columns.get('path', 'path')])} or {quoted([columns.get('sample_id', 'slide_id')])}",
+            "Add a header row, or name your headings in the config, as in `columns: {path: File}`.",
+        )
+    found = _places(header, columns, optional)
+    for first, *others in found.values():
+        if others:
+            issues.problems.append(
+                f"Row {header.number}: several columns are headed `{header.cells[first]}`. Rename all but "
+                "one."
             )
-        else:
-            rows.append(row)
-    if header.table.fault:
-        raise InputError(header.table.fault)
+    places = {name: first for name, (first, *_) in found.items()}
+    rows = _rows(header, places, issues)
     if not rows and not issues.problems:
         raise InputError(f"{path.name} has no rows under its header. Add one for each slide or volume.")
+    return Sheet(header, places, rows, is_split_file)
+
+
+def nearest_heading(heading: str, headings: Iterable[str]) -> str:
+    """Return the heading that was most likely meant."""
+    by_key = {heading_key(other): other for other in headings if other}
+    wanted = heading_key(heading)
+    longer = [key for key in by_key if wanted in key]
+    close = get_close_matches(wanted, by_key, 1, 0.8) or sorted(longer, key=lambda key: key.index(wanted))
+    return by_key[(close or get_close_matches(wanted, by_key, 1, 0))[0]]
+
+
+def count_split_columns(header: Header) -> int:
+    """Count the columns of a header like CLAM's `train, val, test`. Any other header has none."""
+    roles = {ROLES[key] for key in header.keys if key in ROLES}
+    return len(roles) if "train" in roles and len(roles) > 1 else 0
+
+
+def unstack_splits(header: Header) -> Header:
+    """Turn a column of ids for each split, perhaps with TransMIL's `train_label`, into a row for each id."""
+    rows = [(header.number, ["sample_id", "label", "split"])]
+    for at, key in enumerate(header.keys):
+        if key in ROLES:
+            labels = header.find(f"{key}_label")
+            rows += [
+                (number, [cells[at], cells[labels[0]] if labels else "", key])
+                for number, cells in header.body()
+                if cells[at]
+            ]
+    return Header(Table(rows), 0)
+
+
+def headings_for(
+    name: Column, columns: Mapping[Column, str], optional: Collection[Column]
+) -> tuple[str, ...]:
+    """Return what one of our columns may be headed, in order of preference."""
+    if name not in columns:
+        return HEADINGS[name]
+    return (columns[name], *(HEADINGS[name] if name in optional else ()))
+
+
+def _places(
+    header: Header, columns: Mapping[Column, str], optional: Collection[Column]
+) -> dict[Column, list[int]]:
+    found = {name: header.find(*headings_for(name, columns, optional)) for name in HEADINGS}
+    return {name: places for name, places in found.items() if places}
+
+
+def _rows(header: Header, places: dict[Column, int], issues: Issues) -> list[Row]:
+    rows = []
+    for number, cells in header.body():
+        row = Row(number, {name: cells[at] for name, at in places.items()}, cells)
+        repeats_header = all(heading_key(cells[at]) == header.keys[at] for at in places.values())
+        if repeats_header or not any(row.cells.values()):
+            continue
+        if header.overflows(cells):
+            issues.problem([row], OVERFLOW)
+        else:
+            rows.append(row)
     return rows
-
-
-def _key(heading: str) -> str:
-    return re.sub(r"[\W_]+", "", heading).casefold()
-
-
-def _find_header(path: Path, columns: Mapping[Column, str]) -> _Header:
-    wanted = {
-        name: [_key(heading) for heading in ([columns[name]] if name in columns else headings)]
-        for name, headings in HEADINGS.items()
-    }
-    tables = read_tables(path)
-    found = []
-    for table in tables:
-        tops = table.rows[: MAX_TITLE_ROWS + 1]
-        headers = [_Header(table, at, _places(cells, wanted)) for at, (_, cells) in enumerate(tops)]
-        if usable := [header for header in headers if {"path", "sample_id"} & header.places.keys()]:
-            found.append(max(usable, key=lambda header: header.known))
-    if not found:
-        widest = max((cells for table in tables for _, cells in table.rows[:5]), key=len, default=[])
-        raise InputError(
-            f"{path.name} has no header with {quoted([columns.get('path', 'path')])} or "
-            f"{quoted([columns.get('sample_id', 'slide_id')])}: "
-            + (f"it starts with {quoted(filter(None, widest))}. " if widest else "it is empty. ")
-            + "Add a header row, or name your headings in the config, as in `columns: {path: File}`.",
-            *([tables[0].fault] if tables and tables[0].fault else []),
-        )
-    # A worksheet that explains the columns may well have a cell that says `path`, but not a row of them.
-    best = [header for header in found if header.known > 1] or found
-    if len(best) > 1 and best[0].table.worksheet:
-        names = quoted(str(header.table.worksheet) for header in best)
-        raise InputError(
-            f"Worksheets {names} of {path.name} all list samples. Join them, or hide all but one."
-        )
-    return max(best, key=lambda header: header.known)
-
-
-def _places(cells: list[str], wanted: Mapping[Column, list[str]]) -> dict[Column, list[int]]:
-    places: dict[str, list[int]] = {}
-    for at, cell in enumerate(cells):
-        places.setdefault(_key(cell), []).append(at)
-    return {
-        name: places[present[0]]
-        for name, keys in wanted.items()
-        if (present := [key for key in keys if key in places])
-    }
-
-
-def _check_headings(header: _Header, columns: Mapping[Column, str], issues: Issues) -> None:
-    here = [Row(header.table.rows[header.position][0], {})]
-    used = {at for places in header.places.values() for at in places}
-    unused = [cell for at, cell in enumerate(header.cells) if cell and at not in used]
-    for first, *others in header.places.values():
-        if others:
-            issues.problem(here, f"several columns are headed `{header.cells[first]}`. Rename all but one.")
-    for name, heading in columns.items():
-        if name not in header.places:
-            nearest = get_close_matches(heading, header.cells, 1, 0)[0]
-            issues.problem(here, f"no column is headed `{heading}`, as `columns` says. Is it `{nearest}`?")
-    if "patient_id" not in columns:
-        for heading in unused:
-            key = _key(heading)
-            named = _NAMES_A_PATIENT.fullmatch(key) or get_close_matches(key, ["patientid"], 1, 0.88)
-            if named and ("patient_id" not in header.places or _joins_cases(header, heading)):
-                issues.problem(
-                    here,
-                    f"`{heading}` seems to name patients, who must not be split between folds. Set "
-                    f"`columns: {{patient_id: {heading}}}` in the config or, if it does not, rename it.",
-                )
-    if unused:
-        issues.notes.append(f"Columns that are not used: {quoted(unused)}.")
-
-
-def _joins_cases(header: _Header, heading: str) -> bool:
-    """A case may be a patient, as in CLAM, or one of a patient's visits, as in a laboratory's records."""
-    case, other = header.places["patient_id"][0], header.cells.index(heading)
-    rows = (cells for _, cells in header.table.rows[header.position + 1 :] if len(cells) > max(case, other))
-    pairs = {(cells[other], cells[case]) for cells in rows if cells[other] and cells[case]}
-    return _key(header.cells[case]).startswith("case") and len(dict(pairs)) < len(pairs)

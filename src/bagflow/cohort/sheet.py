@@ -1,22 +1,23 @@
-"""From a sheet to a cohort, with every problem listed at once."""
+"""Turn a sheet and its clinical table into a cohort, with every problem listed at once."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from pathlib import Path
+from dataclasses import dataclass, field, replace
 
-from bagflow.cohort.cells import grouped, tidy, values
-from bagflow.cohort.formats import has_series
-from bagflow.cohort.labels import order_classes
-from bagflow.cohort.paths import Finder, default_id
+from bagflow.cohort.cells import tidy
+from bagflow.cohort.headers import heading_key
+from bagflow.cohort.joining import Joined, join, patient_of
+from bagflow.cohort.leaks import check_leaks
+from bagflow.cohort.outcomes import Outcome, Outcomes, check_one_outcome, describe, read_outcomes
 from bagflow.cohort.patients import check_patients
-from bagflow.cohort.rows import Issues, Row, at_rows, read_rows
+from bagflow.cohort.rows import Issues, Row, at_rows
 from bagflow.cohort.sample import Cohort, Sample
-from bagflow.cohort.settings import Column, SheetSettings
+from bagflow.cohort.scans import locate, repeated_rows
+from bagflow.cohort.settings import Column, ExternalCohort, SheetSettings, Target
+from bagflow.cohort.splits import read_splits
+from bagflow.cohort.variables import Variables, read_variables
 from bagflow.errors import InputError
-from bagflow.tasks.classification import Classification
-from bagflow.utils.wording import quoted
+from bagflow.tasks import AnyTask, Classification
 
-_NO_FILE = "no file is named. Fill it in or, if this is a total or a remark, delete the row."
+NO_TASK = Classification(names=())
 
 
 @dataclass(frozen=True)
@@ -30,116 +31,138 @@ class ParsedSheet:
 
 
 def read_sheet(settings: SheetSettings, training: bool = True) -> ParsedSheet:
-    """Read the sheet and list its problems, without raising. Config paths start at the working directory."""
-    issues = Issues()
+    """Read the sheet and list its problems, without raising. Config paths start at the working directory.
+
+    Without `training`, the sheet is only predicted: it needs no outcomes and no folds.
+    """
+    return parse(settings, Issues(training=training))
+
+
+def parse(
+    settings: SheetSettings,
+    issues: Issues,
+    external: ExternalCohort | None = None,
+    study: ParsedSheet | None = None,
+) -> ParsedSheet:
+    """Read a sheet. An `external` cohort's is read with the tasks and variables of its `study`."""
     try:
-        cohort = _read_cohort(settings, issues)
+        cohort, targets = _read_cohorts(join(settings, issues, external), settings, study)
     except InputError as error:
         issues.problems += error.problems
-        cohort = Cohort(samples=(), task=Classification(names=()))
-    return ParsedSheet(cohort, issues.problems, issues.notes + (issues.training_notes if training else []))
-
-
-def _read_cohort(settings: SheetSettings, issues: Issues) -> Cohort:
-    if settings.samples is None:
-        raise InputError("There is no sheet. Name one in the config as `samples`.")
-    sheet = settings.samples.expanduser()
-    rows = read_rows(sheet, settings.columns, issues)
-    tidy(rows, settings, issues)
-    for row in rows:
-        if not (row["path"] or row["sample_id"]):
-            issues.problem([row], _NO_FILE)
-    rows = [row for row in rows if row["path"] or row["sample_id"]]
-    located = _locate(rows, Finder(sheet, settings.slides), issues)
-    repeated = _repeated(rows, located, issues)
-    check_patients(rows, settings, issues)
-    labels = values(rows, "label")
-    if labels and (unlabelled := [row for row in rows if not row["label"]]):
-        issues.training_notes.append(f"{at_rows(unlabelled)}no label, so neither trained on nor tested.")
-    samples = [_sample(row, settings) for row in located if row.number not in repeated]
-    return Cohort(
-        samples=tuple(sorted(samples, key=lambda sample: sample.sample_id)),
-        task=order_classes(labels, settings, issues),
+        cohort = Cohort(samples=(), task=NO_TASK)
+        targets = dict.fromkeys(settings.targets, cohort)
+    return ParsedSheet(
+        cohort, list(dict.fromkeys(issues.problems)), list(dict.fromkeys(issues.notes)), targets
     )
 
 
-def _locate(rows: list[Row], finder: Finder, issues: Issues) -> list[Row]:
-    """Make paths absolute and fill in sample ids. Returns the rows whose files all exist."""
-
-    def find(row: Row, column: Column, text: str, look: Callable[[str], Path]) -> bool:
-        try:
-            path = look(text)
-        except InputError as error:
-            issues.problem([row], str(error))
-            return False
-        if column != "path" and path.is_dir():
-            issues.problem([row], f"the {column} `{text}` is a folder. Name a GeoJSON or XML file.")
-            return False
-        row.cells[column] = str(path)
-        return True
-
-    if finder.slides and not finder.slides.is_dir():
-        issues.problems.append(f"The folder {finder.slides} is not found. Correct `slides` in the config.")
-        return []
-    if rows and not finder.slides and not values(rows, "path"):
-        issues.problems.append(
-            "The sheet gives no paths. Add a `path` column, or set `slides` to their folder in the config."
+def _read_cohorts(
+    joined: Joined, settings: SheetSettings, study: ParsedSheet | None
+) -> tuple[Cohort, dict[str, Cohort]]:
+    rows, issues = joined.columns.rows, joined.columns.issues
+    tidy(rows, issues)
+    located = locate(rows, joined.finder, issues)
+    usable = set(located) - repeated_rows(rows, located, issues)
+    check_patients(rows, issues)
+    outcomes = {name: _read_target(name, joined, settings, study) for name in settings.targets or [None]}
+    variables = read_variables(settings, joined.columns, study.cohort if study else None)
+    labelled = {
+        name: [row for row, value in zip(rows, found.values, strict=True) if value is not None]
+        for name, found in outcomes.items()
+    }
+    if any(labelled.values()):
+        check_leaks(joined, [found.values for found in outcomes.values()], settings)
+    if not settings.targets and labelled[None] and (unlabelled := set(rows) - set(labelled[None])):
+        issues.training_note(
+            f"{at_rows(row.number for row in unlabelled)}no label, so neither trained on nor tested."
         )
-        return []
-    located = []
-    for row in rows:
-        if row["path"]:
-            found = find(row, "path", row["path"], finder.scan)
-        elif finder.slides:
-            found = find(row, "path", row["sample_id"], finder.named)
-        else:
-            issues.problem([row], _NO_FILE)
-            found = False
-        if found and not row["sample_id"]:
-            row.cells["sample_id"] = default_id(Path(row["path"]))
-        if row["series"] and not has_series(Path(row["path"])):
-            row.cells["series"] = ""  # or two copies of one scan would pass for two scans
-        for column in ("annotation", "roi"):
-            if row[column]:
-                found &= find(row, column, row[column], finder.file)
-        if found:
-            located.append(row)
-    return located
+    known = {row for some in labelled.values() for row in some}
+    splits = read_splits(joined, set(map(patient_of, known)), settings) if issues.training else ()
+
+    order = sorted((at for at, row in enumerate(rows) if row in usable), key=lambda at: rows[at]["sample_id"])
+    samples = [
+        _sample(rows[at], {name: column[at] for name, column in variables.values.items()}, settings)
+        for at in order
+    ]
+    shared = Cohort(
+        samples=(), task=NO_TASK, patients_assumed=not joined.patients_named, splits=splits
+    ).subset(samples)
+
+    def cohort_of(name: str | None, headings: list[str | None]) -> Cohort:
+        found, fields = outcomes[name], _variables_for(variables, headings)
+        names = [*fields["covariates"], *fields["subgroups"]]
+        with_outcomes = (
+            _for_target(s, found.values[at], names) for s, at in zip(samples, order, strict=True)
+        )
+        flow = joined.flow_for(labelled[name])
+        return shared.subset(with_outcomes).model_copy(update={"task": found.task, "flow": flow, **fields})
+
+    if not settings.targets:
+        return cohort_of(None, [joined.label]), {}
+    cohort = shared.model_copy(update={"flow": joined.flow_for(known), **_variables_for(variables, [])})
+    return cohort, {name: cohort_of(name, [*target.headings]) for name, target in settings.targets.items()}
 
 
-def _repeated(rows: list[Row], located: list[Row], issues: Issues) -> set[int]:
-    """The numbers of the rows that repeat an earlier row's scan or id."""
-
-    def scan(row: Row) -> tuple[object, ...]:
-        status = Path(row["path"]).stat()  # sees through links; some network drives give no inode
-        return status.st_dev, status.st_ino or row["path"], row["roi"], row["series"]
-
-    repeated: set[int] = set()
-    for same in grouped(located, scan).values():
-        if len(same) > 1:
-            names = quoted(sorted({Path(row["path"]).name for row in same}))
-            issues.problem(same, f"the same file is listed again ({names}). Keep one row.")
-            repeated.update(row.number for row in same[1:])
-    # Ids name output files, and some disks do not tell capitals from small letters.
-    others = [row for row in rows if row.number not in repeated]
-    for same in grouped(others, lambda row: row["sample_id"].casefold()).values():
-        if len(same) > 1:
-            issues.problem(
-                same, f"the id {quoted([same[0]['sample_id']])} is repeated. Give each its own `sample_id`."
+def _read_target(
+    name: str | None, joined: Joined, settings: SheetSettings, study: ParsedSheet | None
+) -> Outcomes:
+    """Read a target or, if it has no name, the label. One that cannot be read has no outcomes."""
+    columns, issues = joined.columns, joined.columns.issues
+    trained: AnyTask | None = (study.targets[name] if name else study.cohort).task if study else None
+    unknown = Outcomes(trained or NO_TASK, [None] * len(columns.rows))
+    if name:
+        target = settings.targets[name]
+    elif joined.label:
+        target = Target(column=joined.label, negative=settings.negative, positive=settings.positive)
+    else:
+        return unknown
+    found = Issues(training=issues.training)
+    try:
+        if issues.training or any(heading in columns for heading in target.headings):
+            unknown = read_outcomes(
+                target, replace(columns, issues=found), f"targets.{name}", settings, trained
             )
-            repeated.update(row.number for row in same[1:])
-    return repeated
+            check_one_outcome(columns.rows, unknown, settings.bag, found)
+            found.notes += [describe(list(map(patient_of, columns.rows)), unknown)] if name else []
+        elif study:
+            found.notes.append(
+                f"No column is headed `{target.headings[0]}`, so it is predicted but not scored. "
+                "If this cohort heads it otherwise, say so under `headings`."
+            )
+    except InputError as error:
+        found.problems += error.problems
+    prefix = f"Target `{name}`. " if name else ""
+    issues.problems += [prefix + problem for problem in found.problems]
+    issues.notes += [prefix + note for note in found.notes]
+    return unknown
 
 
-def _sample(row: Row, settings: SheetSettings) -> Sample:
-    patient = row["patient_id"] or row["sample_id"]
+def _variables_for(variables: Variables, headings: list[str | None]) -> dict[str, tuple[str, ...]]:
+    """List the covariates and subgroups, less those that are read from the outcome's own columns."""
+    keys = {heading_key(heading) for heading in headings if heading}
+    return {
+        kind: tuple(name for name, heading in names.items() if heading_key(heading) not in keys)
+        for kind, names in (("covariates", variables.covariates), ("subgroups", variables.subgroups))
+    }
+
+
+def _for_target(sample: Sample, outcome: Outcome, variables: list[str]) -> Sample:
+    fields = {"time": outcome[0], "event": outcome[1]} if isinstance(outcome, tuple) else {"label": outcome}
+    return sample.model_copy(
+        update={"clinical": {name: sample.clinical[name] for name in variables}, **fields}
+    )
+
+
+def _sample(row: Row, clinical: dict[str, str | float | None], settings: SheetSettings) -> Sample:
+    patient = patient_of(row)
     return Sample.model_validate(
         {
             "sample_id": row["sample_id"],
             "patient_id": patient,
             "bag_id": patient if settings.bag == "patient" else row["sample_id"],
             "scan": _filled(row, "path", "mpp", "roi", "series"),
-            **_filled(row, "label", "split", "site", "annotation"),
+            "clinical": clinical,
+            **_filled(row, "split", "site", "annotation"),
             "lesion_classes": settings.lesion_classes if row["annotation"] else (),
         }
     )

@@ -2,15 +2,14 @@
 
 from collections import defaultdict
 
-from bagflow.cohort.sample import Cohort, Role, Sample
-from bagflow.errors import InputError
+from bagflow.cohort.sample import Cohort, Sample, Split
 from bagflow.utils.wording import quoted
 
 REMEDY = "or set `evaluation: {hold_out: patients}`."
 
 
-def site_folds(cohort: Cohort) -> dict[str, dict[str, Role]]:
-    """Each patient's role while a site is held out, in order of site."""
+def site_folds(cohort: Cohort) -> dict[str, Split]:
+    """Return each patient's role while a site is held out, in order of site."""
     samples = _labelled(cohort)
     return {
         site: {sample.patient_id: "test" if sample.site == site else "train" for sample in samples}
@@ -19,13 +18,14 @@ def site_folds(cohort: Cohort) -> dict[str, dict[str, Role]]:
 
 
 def site_problems(cohort: Cohort) -> list[str]:
-    """Why its sites cannot be held out in turn."""
+    """Say why a cohort's sites cannot be held out in turn."""
     samples = _labelled(cohort)
     sites_of_patient, sites_of_class = defaultdict(set), defaultdict(set)
     for sample in samples:
         if sample.site:
             sites_of_patient[sample.patient_id].add(sample.site)
-            sites_of_class[sample.label].add(sample.site)
+            if cohort.task.classes:
+                sites_of_class[sample.label].add(sample.site)
     if len({sample.site for sample in samples if sample.site}) < 2:
         return [f"Holding out sites needs two or more in the sheet's `site` column. Add them, {REMEDY}"]
     problems = []
@@ -33,6 +33,8 @@ def site_problems(cohort: Cohort) -> list[str]:
         problems.append(
             f"The `split` column and the sites both say who is tested. Remove the column, {REMEDY}"
         )
+    if cohort.splits:
+        problems.append(f"The given folds and the sites both say who is tested. Remove the folds, {REMEDY}")
     if blank := [sample.sample_id for sample in samples if not sample.site]:
         problems.append(f"The site is blank for {quoted(blank)}. Fill it in, {REMEDY}")
     if several := [patient for patient, sites in sites_of_patient.items() if len(sites) > 1]:
@@ -48,14 +50,5 @@ def site_problems(cohort: Cohort) -> list[str]:
     ]
 
 
-def require_fold(fold: int, dealt: int) -> None:
-    """Folds are planned from the sheet, and dealt after exclusions, which may have taken a whole site."""
-    if fold >= dealt:
-        raise InputError(
-            "Every sample of some site is excluded (see samples.csv), so that site cannot be held out. "
-            "Mend its samples, or remove their rows from the sheet."
-        )
-
-
 def _labelled(cohort: Cohort) -> list[Sample]:
-    return [sample for sample in cohort.samples if sample.label is not None]
+    return [sample for sample in cohort.samples if sample.has_outcome]
