@@ -12,8 +12,9 @@ from tifffile import TiffFile
 
 from bagflow.cohort.sample import ImageSource
 from bagflow.errors import COPY_AGAIN, SampleError, is_the_files_fault
+from bagflow.readers.errors import reader_errors
 from bagflow.readers.slides import tiff
-from bagflow.readers.slides.errors import CONVERT, reader_errors
+from bagflow.readers.slides.errors import CONVERT, damaged
 from bagflow.readers.slides.grid import Gap
 from bagflow.readers.slides.libraries import openslide_slide, picture_slide, tiffslide_slide
 from bagflow.readers.slides.limits import MAX_SIDE_PX
@@ -29,7 +30,7 @@ _MOST_GREY_LEVELS_APART = 2.0
 def open_slide(scan: ImageSource, verify: bool = True) -> Iterator[Slide]:
     """Without `verify`, only the header is read, and the fast reader is not checked against OpenSlide."""
     with ExitStack() as closing:
-        with reader_errors("a slide"):
+        with reader_errors(damaged):
             slide = _open(scan, verify, closing)
         if max(slide.size) > MAX_SIDE_PX:
             raise SampleError(

@@ -19,6 +19,14 @@ _BLOCK_PX = 2304
 _GIVE_MPP = "Give its true µm/px in the sheet's `mpp` column."
 
 
+def stated_pixel_size(slide: Slide) -> float | None:
+    """Return the file's own µm/px, or None if it states none that a scanner could have."""
+    try:
+        return pixel_size(slide, None)
+    except SampleError:
+        return None
+
+
 def pixel_size(slide: Slide, given: float | None) -> float:
     """The sheet's value beats the file's. Neither is ever guessed or mended."""
     claimed = slide.mpp if given is None else (given, given)
