@@ -12,25 +12,10 @@ from bagflow.errors import SampleError
 from bagflow.readers.slides.modality import Slides
 from bagflow.readers.slides.settings import Tiling
 from tests.slides import vendors
+from tests.slides.expected import HALF_MICRON, PIXELS, assert_scene
 from tests.slides.scenes import LOSSLESS, YCBCR_JPEG, error, read_bag, replace_tiles, scene, shrunk, write_svs
 
-PIXELS = scene()
-TISSUE_TILES = [(x, y) for y in (256, 512, 768) for x in (256, 512, 768, 1024)]
-HALF_MICRON = {"resolution": (20_000, 20_000), "resolutionunit": "centimeter", "metadata": None}
 TILED = {"tile": (256, 256)}
-
-
-def assert_scene(path, decoder, most_error=3.5, origins=((0, 0),), **columns):
-    tile_set, tiles, used = read_bag(path, **columns)
-    assert (used, tile_set.mpp, tile_set.extent) == (decoder, 0.5, 256)
-    assert set(tiles) == {(x + left, y + top) for x, y in TISSUE_TILES for left, top in origins}
-    step = int(tile_set.downsample)
-    for left, top in origins:
-        for x, y in TISSUE_TILES:
-            assert error(tiles[x + left, y + top], PIXELS[y : y + 256, x : x + 256]) <= most_error
-        seen = tile_set.overview[top // step :, left // step :][: 1280 // step, : 1536 // step]
-        assert error(seen, shrunk(PIXELS, step)) < 4
-    return tile_set
 
 
 @pytest.mark.parametrize(
@@ -58,12 +43,6 @@ def test_tiff_with_separate_planes(tmp_path):
     planes = np.moveaxis(PIXELS, 2, 0)
     tifffile.imwrite(tmp_path / "a.tif", planes, planarconfig="separate", **HALF_MICRON, **TILED, **LOSSLESS)
     assert_scene(tmp_path / "a.tif", "imagecodecs", 0)
-
-
-def test_imagej_stack_of_channels_goes_through_tiffslide(tmp_path):
-    options = {"imagej": True, "metadata": {"axes": "CYX"}}
-    tifffile.imwrite(tmp_path / "a.tif", np.moveaxis(PIXELS, 2, 0), **options)
-    assert_scene(tmp_path / "a.tif", "tiffslide", 0, mpp=0.5)
 
 
 def test_imagej_pixel_size(tmp_path):
@@ -136,7 +115,7 @@ def test_ventana_overlaps_are_removed(tmp_path, name):
 
 
 def test_ventana_that_openslide_refuses_is_never_read_as_a_plain_grid(tmp_path):
-    with pytest.raises(SampleError, match="LEFT"):
+    with pytest.raises(SampleError, match=r"Ventana.*LEFT.*bfconvert"):
         read_bag(vendors.write_bif(tmp_path / "a.bif", PIXELS, direction="LEFT"), mpp=0.5)
 
 
@@ -174,7 +153,8 @@ def test_dicom_slides_that_share_a_folder_stay_apart(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "decoder", "most_error"), [("a.png", "pillow", 0), ("a.JPG", "simplejpeg", 3.5)]
+    ("name", "decoder", "most_error"),
+    [("a.png", "pillow", 0), ("a.JPG", "simplejpeg", 3.5), ("a.bmp", "pillow", 0), ("a.webp", "pillow", 3.5)],
 )
 def test_plain_picture_needs_its_pixel_size(tmp_path, name, decoder, most_error):
     Image.fromarray(PIXELS).save(tmp_path / name, quality=90, compress_level=1, dpi=(50_800, 50_800))
@@ -183,9 +163,9 @@ def test_plain_picture_needs_its_pixel_size(tmp_path, name, decoder, most_error)
     assert assert_scene(tmp_path / name, decoder, most_error, mpp=0.5).facts["mpp_from"] == "sheet"
 
 
-@pytest.mark.parametrize("pixels", [PIXELS[..., 0], PIXELS.astype(np.uint16) * 256], ids=["grey", "16-bit"])
+@pytest.mark.parametrize("pixels", [PIXELS[..., 0], PIXELS.astype(np.float32)], ids=["grey", "float"])
 @pytest.mark.parametrize("name", ["a.tif", "a.ome.tif"])
 def test_other_kinds_of_pixel_are_refused(tmp_path, pixels, name):
-    tifffile.imwrite(tmp_path / name, pixels, **TILED)
+    tifffile.imwrite(tmp_path / name, pixels, photometric="rgb" if pixels.ndim == 3 else None, **TILED)
     with pytest.raises(SampleError, match="not 8-bit RGB"):
         read_bag(tmp_path / name, mpp=0.5)

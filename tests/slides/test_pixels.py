@@ -14,10 +14,10 @@ from PIL import Image, ImageCms
 
 from bagflow.cohort.sample import ImageSource
 from bagflow.errors import SampleError
-from bagflow.readers.slides import decoders, libraries, tiff, tiff_level
+from bagflow.readers.slides import decoders, limits, pictures, tiff
 from bagflow.readers.slides.modality import Slides
 from bagflow.readers.slides.settings import Tiling
-from tests.slides import scenes, vendors
+from tests.slides import containers, scenes, vendors
 from tests.slides.scenes import LOSSLESS, YCBCR_JPEG, cut, error, read_bag, replace_tiles, scene, write_svs
 
 PIXELS = scene()
@@ -173,6 +173,7 @@ def whole_files(tmp_path_factory):
     vendors.write_bif(folder / "a.bif", PIXELS)
     vendors.write_ome(folder / "a.ome.tif", ("scan", PIXELS))
     vendors.write_dicom(folder, PIXELS, steps=(1,))
+    containers.write_czi(folder / "a.czi", containers.czi_fields(PIXELS, Z=0), compression=5)
     return sorted(folder.iterdir())
 
 
@@ -186,8 +187,8 @@ def test_truncated_file_never_gives_a_bag(whole_files, tmp_path_factory, share):
 
 
 def test_missing_and_foreign_files(tmp_path):
-    (tmp_path / "b.vsi").write_text("not a slide")
-    for name, cause in {"a.svs": "does not exist", "b.vsi": "no slide format", ".": "no DICOM slide"}.items():
+    (tmp_path / "b.dat").write_text("not a slide")
+    for name, cause in {"a.svs": "does not exist", "b.dat": "no slide format", ".": "no DICOM slide"}.items():
         with pytest.raises(SampleError, match=cause):
             Slides(Tiling()).read_header(ImageSource(path=tmp_path / name))
 
@@ -195,7 +196,7 @@ def test_missing_and_foreign_files(tmp_path):
 def test_piece_too_large_to_decode_is_refused_from_its_header(tmp_path, monkeypatch):
     Image.fromarray(PIXELS).save(tmp_path / "a.jpg")
     tifffile.imwrite(tmp_path / "a.tif", PIXELS, rowsperstrip=1280, **LOSSLESS)
-    for module, name in ((libraries, "a.jpg"), (tiff_level, "a.tif")):
+    for module, name in ((pictures, "a.jpg"), (limits, "a.tif")):
         monkeypatch.setattr(module, "MAX_PIXELS_AT_ONCE", 1_000_000)
         with pytest.raises(SampleError, match=r"1,536 × 1,280 px.*too large"):
             Slides(Tiling()).read_header(ImageSource(path=tmp_path / name, mpp=0.5))

@@ -3,10 +3,15 @@
 import numpy as np
 import openslide
 import pytest
+import SimpleITK
+import tifffile
 
+from bagflow.cohort.sample import ImageSource
 from bagflow.errors import SampleError
+from bagflow.readers.slides.opening import open_slide
+from bagflow.readers.slides.regions import RegionReader
 from bagflow.readers.slides.settings import Tiling
-from tests.slides.scenes import read_bag
+from tests.slides.scenes import error, read_bag
 
 DICOM = "dicom_camelyon/multiframe_camelyon_challenge_image.dcm"
 
@@ -45,3 +50,39 @@ def test_bag_has_openslides_pixels(data, name, columns, decoder, most_grey_level
 def test_exclusion_names_cause_and_remedy(data, name, reason):
     with pytest.raises(SampleError, match=reason):
         read_bag(data / "slides" / name)
+
+
+def test_ybr_full_dicom_has_the_tiles_of_the_svs_that_it_was_made_from(data):
+    _, tiles, _ = read_bag(data / "cases/dicom-ybr-full/slide")
+    np.testing.assert_equal(tiles, read_bag(data / "slides/cmu-1-small-region.svs")[1])
+
+
+def test_jpeg_zarr_has_the_pixels_of_the_svs_that_it_was_made_from(data):
+    _, tiles, _ = read_bag(data / "cases/zarr-folder/slide.zarr", mpp=0.499)
+    _, expected, _ = read_bag(data / "slides/cmu-1-small-region.svs")
+    whole = [(x, y) for x, y in tiles if y + 257 <= 1440]  # the folder holds only six rows of chunks
+    assert len(whole) >= 20
+    assert max(error(tiles[place], expected[place]) for place in whole if place in expected) < 0.5
+
+
+def test_jpeg_ls_dicom_has_simpleitks_pixels(data):
+    path = data / "cases/dicom-ybr-full/jpegls.dcm"
+    frames = SimpleITK.GetArrayFromImage(SimpleITK.ReadImage(path))
+    with open_slide(ImageSource(path=path)) as slide:
+        found = RegionReader(slide).read_region(0, 0, 50, 50)
+    np.testing.assert_array_equal(found, frames.reshape(5, 5, 10, 10, 3).swapaxes(1, 2).reshape(50, 50, 3))
+
+
+@pytest.mark.parametrize(
+    ("name", "page"),
+    [
+        ("bioformats-jpeg2000/tissue.ome.tif", 0),
+        ("svs-z-stack/z.svs", 3),
+        ("philips-short-level/slide.tif", 0),
+    ],
+)
+def test_bag_has_tifffiles_pixels(data, name, page):
+    _, tiles, _ = read_bag(data / "cases" / name)
+    expected = tifffile.imread(data / "cases" / name, key=page)
+    assert len(tiles) >= 12
+    assert max(error(tile, expected[y : y + 256, x : x + 256]) for (x, y), tile in tiles.items()) == 0

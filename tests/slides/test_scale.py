@@ -12,7 +12,7 @@ from PIL import Image
 from bagflow.cohort.sample import ImageSource
 from bagflow.errors import SampleError
 from bagflow.readers.base import ARTEFACT, TISSUE
-from bagflow.readers.slides import tile_set as layout_module
+from bagflow.readers.slides import tiling as tiling_module
 from bagflow.readers.slides.modality import Slides
 from bagflow.readers.slides.opening import open_slide
 from bagflow.readers.slides.pyramid import level_downsample
@@ -136,13 +136,13 @@ def test_share_of_a_tile_equals_a_count_at_full_resolution(seed, downsample, ext
         (2, 3)
     )
     lattice = Lattice(extent, stride, *counted.shape[::-1], 1)
-    np.testing.assert_allclose(layout_module.shares(marked, downsample, lattice), counted, atol=1e-8)
+    np.testing.assert_allclose(tiling_module.shares(marked, downsample, lattice), counted, atol=1e-8)
 
 
 def test_a_corner_of_ink_drops_the_tile(tmp_path, monkeypatch):
     mask = np.full((320, 384), TISSUE, np.uint8)
     mask[64:80, 128:144] = ARTEFACT
-    monkeypatch.setattr(layout_module, "find_tissue", lambda overview, mpp: Tissue(mask))
+    monkeypatch.setattr(tiling_module, "find_tissue", lambda overview, mpp: Tissue(mask))
     _, tiles, _ = read_bag(write_svs(tmp_path / "a.svs", scene()))
     assert {(x, y) for x in range(0, 1536, 256) for y in range(0, 1280, 256)} - set(tiles) == {(512, 256)}
 
@@ -176,7 +176,7 @@ def test_limits(tmp_path, monkeypatch):
         read_bag(path, Tiling(size=2048))
     with pytest.raises(SampleError, match="past the limit of 20,000,000"):
         Lattice.of((100_000, 100_000), 0.5, Tiling(size=16))
-    monkeypatch.setattr(layout_module, "MAX_TILES_IN_A_BAG", 11)
+    monkeypatch.setattr(tiling_module, "MAX_TILES_IN_A_BAG", 11)
     with pytest.raises(SampleError, match="12 tiles, past the limit of 11"):
         read_bag(path)
     tifffile.imwrite(tmp_path / "long.tif", shape=(1, 1_000_001, 3), dtype="uint8", photometric="rgb")

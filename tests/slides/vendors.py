@@ -105,7 +105,8 @@ def write_bif(path, pixels, direction="RIGHT", overlap=32):
         return [(700, 1, len(text) + 1, text.encode() + b"\0", True)]
 
     with tifffile.TiffWriter(path, bigtiff=True) as tiff:
-        label, scanner = np.zeros((64, 64, 3), np.uint8), xmp('<iScan Magnification="20" ScanRes="0.5"/>')
+        label = np.full((64, 64, 3), (0, 200, 0), np.uint8)
+        scanner = xmp('<iScan Magnification="20" ScanRes="0.5"/>')
         tiff.write(label, description="Label Image", extratags=scanner, **TILED)
         tiff.write(stored, description="level=0 mag=20 quality=90", extratags=xmp(stitching), **TILED)
         tiff.write(shrunk(stored, 2), description="level=1 mag=10 quality=90", **TILED)

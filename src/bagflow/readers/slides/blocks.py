@@ -1,4 +1,4 @@
-"""Blocks of instances, assembled so that each stored tile is decoded once and none in vain."""
+"""Assembling blocks of instances, so that only the stored tiles under them are decoded, once each."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -13,35 +13,37 @@ from bagflow.readers.slides.grid import Gap, Grid, Tile
 
 
 @dataclass(slots=True)
-class _Shared:
+class _SharedTile:
     """A tile that straddles blocks, kept until the last of them has taken it."""
 
-    takers: int
+    uses: int
     tile: Tile | None = None
     lock: Lock = field(default_factory=Lock)
 
 
-class _Tiles:
+class _TileCache:
+    """Decodes each stored tile once, however many blocks use it."""
+
     def __init__(self, grid: Grid) -> None:
         self._read = grid.read
-        self._shared: dict[tuple[int, int], _Shared] = {}
-        self.takers = np.zeros((grid.rows, grid.columns), np.int32)
+        self._shared: dict[tuple[int, int], _SharedTile] = {}
+        self.uses = np.zeros((grid.rows, grid.columns), np.int32)
 
-    def take(self, column: int, row: int, takers: int) -> Tile:
-        if takers == 1:
+    def take(self, column: int, row: int, uses: int) -> Tile:
+        if uses == 1:
             return self._read(column, row)
-        shared = self._shared.setdefault((column, row), _Shared(takers))
+        shared = self._shared.setdefault((column, row), _SharedTile(uses))
         with shared.lock:
             if shared.tile is None:
                 shared.tile = self._read(column, row)
-            shared.takers -= 1
-            if not shared.takers:
+            shared.uses -= 1
+            if not shared.uses:
                 del self._shared[column, row]
             return shared.tile
 
 
 class Blocks:
-    """A `BlockReader`. Instances that follow each other within one square of `block_stride` form a block."""
+    """Reads a slide's bag. Consecutive instances within one square of `block_stride` form a block."""
 
     def __init__(self, grid: Grid, coords: Positions, extent: float, block_stride: int, decoder: str) -> None:
         self.decoder = decoder
@@ -51,9 +53,9 @@ class Blocks:
         self._groups = np.split(coords, starts) if len(coords) else []
 
     def reads(self) -> Iterator[Callable[[], Block]]:
-        tiles = _Tiles(self._grid)
+        tiles = _TileCache(self._grid)
         for coords in self._groups:
-            tiles.takers[self._touched(self._corners(coords))] += 1
+            tiles.uses[self._touched(self._corners(coords))] += 1
         return (partial(self._assemble, coords, tiles) for coords in self._groups)
 
     def _corners(self, coords: Positions) -> Positions:
@@ -62,12 +64,12 @@ class Blocks:
         return np.minimum(np.rint(coords / self._grid.downsample).astype(np.int64), last)
 
     def _spans(self, corners: Positions) -> tuple[Positions, Positions]:
-        """Each instance's first and last stored tile, as a column and a row."""
+        """Return each instance's first and last stored tile, as a column and a row."""
         tile = self._grid.tile_width, self._grid.tile_height
         return corners // tile, (corners + self._side - 1) // tile
 
     def _touched(self, corners: Positions) -> tuple[Positions, Positions]:
-        """The rows and columns of the stored tiles under any instance."""
+        """Return the rows and columns of the stored tiles under any instance."""
         first, last = self._spans(corners)
 
         def under(axis: int) -> NDArray[np.bool_]:
@@ -77,15 +79,15 @@ class Blocks:
         rows, columns = np.nonzero(under(1).T @ under(0))
         return rows + first[:, 1].min(), columns + first[:, 0].min()
 
-    def _assemble(self, coords: Positions, tiles: _Tiles) -> Block:
+    def _assemble(self, coords: Positions, tiles: _TileCache) -> Block:
         corners = self._corners(coords)
         left, top = corners.min(axis=0).tolist()
         right, bottom = (corners.max(axis=0) + self._side).tolist()
         canvas = np.zeros((bottom - top, right - left, 3), np.uint8)
         readable = np.ones(len(coords), bool)
         rows, columns = self._touched(corners)
-        takers = tiles.takers[rows, columns]
-        for column, row, count in zip(columns.tolist(), rows.tolist(), takers.tolist(), strict=True):
+        uses = tiles.uses[rows, columns]
+        for column, row, count in zip(columns.tolist(), rows.tolist(), uses.tolist(), strict=True):
             tile = tiles.take(column, row, count)
             self._grid.paste(tile, column, row, canvas, left, top)
             if tile is Gap.CORRUPT:

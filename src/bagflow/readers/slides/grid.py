@@ -8,6 +8,7 @@ from math import gcd
 import numpy as np
 from PIL import Image
 
+from bagflow.errors import is_the_files_fault
 from bagflow.readers.base import Pixels
 
 WHITE = 255
@@ -43,7 +44,7 @@ class Grid:
         return -(-self.height // self.tile_height)
 
     def box(self, column: int, row: int) -> tuple[int, int, int, int]:
-        """A tile's x, y, width and height."""
+        """Return a tile's x, y, width and height."""
         x, y = column * self.tile_width, row * self.tile_height
         return x, y, min(self.tile_width, self.width - x), min(self.tile_height, self.height - y)
 
@@ -58,7 +59,7 @@ class Grid:
             target[: len(part), : part.shape[1]] = part
 
     def region(self, x: int, y: int, width: int, height: int) -> Tile:
-        """Any rectangle: corrupt if one of its tiles is, and empty if all are."""
+        """Read any rectangle. It is corrupt if one of its tiles is, and empty if all of them are."""
         canvas = None
         for row in range(y // self.tile_height, min(-(-(y + height) // self.tile_height), self.rows)):
             for column in range(x // self.tile_width, min(-(-(x + width) // self.tile_width), self.columns)):
@@ -72,8 +73,27 @@ class Grid:
         return Gap.EMPTY if canvas is None else canvas
 
 
+def tiled(
+    size: tuple[int, int], tile_size: tuple[int, int], downsample: float, read: Callable[..., Tile]
+) -> Grid:
+    """Make a grid of `read(x, y, width, height)`. A tile that raises, or has another shape, is corrupt."""
+
+    def read_tile(column: int, row: int) -> Tile:
+        x, y, width, height = grid.box(column, row)
+        try:
+            tile = read(x, y, width, height)
+        except Exception as error:
+            if not is_the_files_fault(error):
+                raise
+            return Gap.CORRUPT
+        return tile if isinstance(tile, Gap) or tile.shape == (height, width, 3) else Gap.CORRUPT
+
+    grid: Grid = Grid(*size, *tile_size, downsample, read_tile)
+    return grid
+
+
 def on_white(image: Image.Image) -> Pixels:
-    """Transparent pixels are unscanned glass. Dropping their alpha would make them black."""
+    """Convert to RGB, with transparent pixels white. They are unscanned glass, and would turn black."""
     if not image.has_transparency_data:
         return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
     image = image if image.mode == "RGBA" else image.convert("RGBA")

@@ -1,20 +1,17 @@
-"""Formats that OpenSlide, tiffslide or Pillow must read, presented as grids of tiles."""
+"""Formats that OpenSlide or tiffslide must read, presented as grids of tiles."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import simplejpeg
 from openslide import OpenSlide, OpenSlideCache, OpenSlideError
-from PIL import Image, JpegImagePlugin, PngImagePlugin
 
-from bagflow.errors import SampleError, is_the_files_fault
-from bagflow.readers.slides.errors import CONVERT, NOT_RGB
-from bagflow.readers.slides.grid import WHITE, Gap, Grid, Tile, on_white
-from bagflow.readers.slides.limits import MAX_PIXELS_AT_ONCE
+from bagflow.errors import SampleError
+from bagflow.readers.slides.errors import NOT_RGB
+from bagflow.readers.slides.grid import WHITE, Tile, on_white, tiled
 from bagflow.readers.slides.pyramid import Level, Size, Slide, level_downsample
 
 _TILE_PX = 512
@@ -23,7 +20,7 @@ _FAINTLY_INTERPOLATED = 15.5  # from this downsample on, a read is at most 1/31 
 
 
 class _Handle:
-    """After one failed read an OpenSlide handle fails for good, in every thread, so it is replaced."""
+    """An OpenSlide handle that is replaced after a failed read, since it would then fail in every thread."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -45,7 +42,7 @@ class _Handle:
             self.slide = self._opened()
         # The failure may have been another thread's. Only a handle of its own tells of this tile.
         with self._opened() as private:
-            return _or_corrupt(lambda: on_white(private.read_region(*request)))
+            return on_white(private.read_region(*request))
 
 
 def openslide_slide(path: Path, closing: ExitStack) -> Slide:
@@ -61,7 +58,7 @@ def openslide_slide(path: Path, closing: ExitStack) -> Slide:
         )
         width, height = (side if 128 <= side <= 1024 and side % 16 == 0 else _TILE_PX for side in stored)
         downsample = level_downsample(slide.dimensions, size, claimed) or claimed
-        grid = _windows(size, (width, height), downsample, partial(handle.read, index))
+        grid = tiled(size, (width, height), downsample, partial(handle.read, index))
         # OpenSlide takes whole level-0 positions, which fall between the pixels of a level of 4.0003.
         levels.append(Level({1: grid}, sharp=claimed.is_integer() or claimed > _FAINTLY_INTERPOLATED))
     return _described(levels, "openslide", properties)
@@ -88,48 +85,12 @@ def tiffslide_slide(path: Path, closing: ExitStack) -> Slide:
     levels = []
     for index, size in enumerate(slide.level_dimensions):
         if downsample := level_downsample(slide.dimensions, size):
-            window = partial(_or_corrupt, read, index)
-            levels.append(Level({1: _windows(size, (_TILE_PX, _TILE_PX), downsample, window)}))
+            levels.append(Level({1: tiled(size, (_TILE_PX, _TILE_PX), downsample, partial(read, index))}))
     return _described(levels, "tiffslide", slide.properties)
 
 
-def picture_slide(path: Path, png: bool) -> Slide:
-    """A PNG or a JPEG is one tile. Its resolution is a printer's, so it is never taken for a pixel size."""
-    kind = PngImagePlugin.PngImageFile if png else JpegImagePlugin.JpegImageFile
-    with kind(path) as header:
-        size, icc_profile, mode = header.size, "icc_profile" in header.info, header.mode
-    if size[0] * size[1] > MAX_PIXELS_AT_ONCE:
-        raise SampleError(f"At {size[0]:,} × {size[1]:,} px it is too large to decode whole. {CONVERT}")
-    if Image.getmodebase(mode) == "L":
-        raise SampleError(NOT_RGB)
-
-    def decode() -> Tile:
-        if not png:  # Pillow would fill the damaged part with grey
-            return np.asarray(simplejpeg.decode_jpeg(path.read_bytes(), strict=True))
-        with kind(path) as image:
-            return on_white(image)
-
-    grid = Grid(*size, *size, 1.0, lambda column, row: _or_corrupt(decode))
-    decoder, scanner = ("pillow", "png") if png else ("simplejpeg", "jpeg")
-    return Slide([Level({1: grid})], decoder, scanner, icc_profile=icc_profile)
-
-
-def _or_corrupt(read: Callable[..., Tile], *where: int) -> Tile:
-    try:
-        return read(*where)
-    except Exception as error:
-        if not is_the_files_fault(error):
-            raise
-        return Gap.CORRUPT
-
-
-def _windows(size: Size, tile: Size, downsample: float, window: Callable[..., Tile]) -> Grid:
-    grid: Grid = Grid(*size, *tile, downsample, lambda column, row: window(*grid.box(column, row)))
-    return grid
-
-
 def _described(levels: list[Level], library: str, properties: Mapping[str, Any]) -> Slide:
-    """Both libraries name their properties alike, each under its own prefix."""
+    """Make a slide of the properties, which both libraries name alike, each under its own prefix."""
     mpp_x, mpp_y = (float(properties.get(f"{library}.mpp-{axis}") or 0) for axis in "xy")
     x, y, width, height = (
         int(properties.get(f"{library}.bounds-{name}") or 0) for name in ("x", "y", "width", "height")

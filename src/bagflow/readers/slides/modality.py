@@ -23,7 +23,9 @@ class Slides:
     has_outlines: ClassVar[bool] = True
 
     def revision(self, scan: ImageSource) -> int:
-        return 0
+        from bagflow.readers.slides.revisions import was_misread
+
+        return int(was_misread(scan.path, scan.series))
 
     def files(self, path: Path) -> list[Path]:
         return slide_files(path)
@@ -50,7 +52,7 @@ class Slides:
             yield source
 
     def tiles(self, scan: ImageSource, tile_set: TileSet, coords: Positions) -> list[Pixels]:
-        """A few of the bag's tiles, in the order asked, as the encoder got them before it resized them."""
+        """Read a few of the bag's tiles, in the order asked, as they were before the encoder's resizing."""
         found = []
         with self._source(scan, coords, tile_set.extent) as source:
             for block in (read() for read in source.reads()):

@@ -1,4 +1,4 @@
-"""Which reader opens a slide: the fast one, else OpenSlide, else tiffslide."""
+"""Which reader opens a slide."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -10,28 +10,38 @@ from openslide import OpenSlide, OpenSlideError
 from PIL import Image
 from tifffile import TiffFile
 
+from bagflow.cohort.formats import TIFF_SIGNATURES, head, is_vsi, is_zarr
 from bagflow.cohort.sample import ImageSource
 from bagflow.errors import COPY_AGAIN, SampleError, is_the_files_fault
 from bagflow.readers.errors import reader_errors
 from bagflow.readers.slides import tiff
-from bagflow.readers.slides.errors import CONVERT, damaged
+from bagflow.readers.slides.conversion import how_to_convert, unknown_format
+from bagflow.readers.slides.czi import czi_slide
+from bagflow.readers.slides.errors import UnsupportedError, damaged, without_folders
 from bagflow.readers.slides.grid import Gap
-from bagflow.readers.slides.libraries import openslide_slide, picture_slide, tiffslide_slide
+from bagflow.readers.slides.libraries import openslide_slide, tiffslide_slide
 from bagflow.readers.slides.limits import MAX_SIDE_PX
-from bagflow.readers.slides.members import entry_file
+from bagflow.readers.slides.members import entry_file, slide_files
+from bagflow.readers.slides.pictures import picture_format, picture_slide
 from bagflow.readers.slides.pyramid import Level, Slide
+from bagflow.readers.slides.vsi import vsi_slide
 
-_TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _PLAIN_VENDORS = (None, "aperio", "generic-tiff")
 _MOST_GREY_LEVELS_APART = 2.0
 
 
 @contextmanager
 def open_slide(scan: ImageSource, verify: bool = True) -> Iterator[Slide]:
-    """Without `verify`, only the header is read, and the fast reader is not checked against OpenSlide."""
+    """Open a slide of any format. Without `verify`, the fast reader is not checked against OpenSlide."""
+    if not scan.path.exists():
+        raise SampleError("The file does not exist. Correct its path in the sheet.")
     with ExitStack() as closing:
         with reader_errors(damaged):
-            slide = _open(scan, verify, closing)
+            path = entry_file(scan.path) if scan.path.is_dir() and not is_zarr(scan.path) else scan.path
+            try:
+                slide = _open(path, scan.series, verify, closing)
+            except UnsupportedError as error:
+                raise SampleError(f"{error} {how_to_convert(path, error.options)}") from error
         if max(slide.size) > MAX_SIDE_PX:
             raise SampleError(
                 f"It is {max(slide.size):,} px long, past the limit of {MAX_SIDE_PX:,}. Crop it."
@@ -39,53 +49,78 @@ def open_slide(scan: ImageSource, verify: bool = True) -> Iterator[Slide]:
         yield slide
 
 
-def _open(scan: ImageSource, verify: bool, closing: ExitStack) -> Slide:
-    if not scan.path.exists():
-        raise SampleError("The file does not exist. Correct its path in the sheet.")
-    path = entry_file(scan.path) if scan.path.is_dir() else scan.path
-    with path.open("rb") as file:
-        signature = file.read(4)
-    if not signature:
+def _open(path: Path, series: str | None, verify: bool, closing: ExitStack) -> Slide:
+    if path.is_dir():
+        from bagflow.readers.slides.zarr_slide import zarr_slide  # slow to import
+
+        return zarr_slide(path, series)
+    first_bytes = head(path, 32)
+    if not first_bytes:
         raise SampleError(f"The file is empty. {COPY_AGAIN}")
+    if is_vsi(path):
+        return vsi_slide(path, series, closing)
     vendor = OpenSlide.detect_format(path)
-    if signature in _TIFF_SIGNATURES and vendor not in ("hamamatsu", "dicom"):
-        return _open_tiff(path, scan.series, vendor, verify, closing)
+    if vendor == "dicom":
+        return _open_dicom(path, closing)
+    if vendor == "zeiss":  # OpenSlide reads neither JPEG XR nor what Zeiss's own library writes
+        return _try_openslide(path, closing) or czi_slide(path, closing)
+    if first_bytes[:4] in TIFF_SIGNATURES and vendor != "hamamatsu":
+        return _open_tiff(path, series, vendor, verify, closing)
     if vendor:
-        return openslide_slide(path, closing)
+        return _only_openslide(path, vendor, closing)
     if path.suffix.lower() == ".mrxs":  # itself a JPEG, of the whole glass slide
         raise SampleError(
             f"The folder `{path.stem}` with its Slidedat.ini is missing. Copy it beside the file."
         )
-    if signature == b"\x89PNG" or signature.startswith(b"\xff\xd8"):
-        return picture_slide(path, png=signature == b"\x89PNG")
-    raise SampleError(f"The file is damaged, or in no slide format that can be read. {CONVERT}")
+    if kind := picture_format(first_bytes):
+        return picture_slide(path, kind)
+    raise unknown_format(path, first_bytes)
+
+
+def _open_dicom(path: Path, closing: ExitStack) -> Slide:
+    from bagflow.readers.slides.dicom import dicom_slide  # slow to import
+
+    # OpenSlide passes over the files that it cannot read, so it must start from the finest level's.
+    files = slide_files(path)
+    largest = max(files, key=lambda file: file.stat().st_size)
+    return _try_openslide(largest, closing) or dicom_slide(files, closing)
 
 
 def _open_tiff(path: Path, series: str | None, vendor: str | None, verify: bool, closing: ExitStack) -> Slide:
+    """Open a TIFF with the fast reader, else with OpenSlide, else with tiffslide."""
     file = closing.enter_context(TiffFile(path))
     tiff.refuse_if_truncated(file)
     if vendor == "philips":
-        reference = openslide_slide(path, closing)
+        reference = _only_openslide(path, vendor, closing)
         fast = tiff.philips_slide(file, reference)
         return fast if fast and (not verify or _agree(fast, reference)) else reference
     if tiff.has_vendor_geometry(file):
-        if vendor in _PLAIN_VENDORS:
-            raise SampleError(f"OpenSlide cannot tell where this scanner's tiles belong. {CONVERT}")
-        return openslide_slide(path, closing)
+        if not vendor or vendor in _PLAIN_VENDORS:
+            raise UnsupportedError("OpenSlide cannot tell where this scanner's tiles belong.")
+        return _only_openslide(path, vendor, closing)
     fast = tiff.plain_slide(file, series) if vendor in _PLAIN_VENDORS and not file.is_scn else None
-    if fast and (fast.concerns or not verify):  # OpenSlide believes a wrong colour tag
+    if fast and (fast.openslide_differs or not verify):
         return fast
     # OpenSlide sees only the first page of an OME-TIFF, and would clip or grey other kinds of pixel.
     first = file.pages.first
     alone = len(file.series) == 1 if file.is_ome else True
-    other = (
-        _try_openslide(path, closing)
-        if alone and first.samplesperpixel >= 3 and first.dtype == "u1"
-        else None
-    )
+    comparable = alone and first.samplesperpixel >= 3 and first.dtype == "u1"
+    other = _try_openslide(path, closing) if comparable else None
     if fast and other and not _agree(fast, other):
-        return replace(other, mpp=fast.mpp, scanner=fast.scanner)
-    return fast or other or tiffslide_slide(path, closing)
+        return replace(other, mpp=fast.mpp, scanner=fast.scanner, concerns=fast.concerns)
+    with reader_errors(lambda _: tiff.unknown_coding(first)):
+        return fast or other or tiffslide_slide(path, closing)
+
+
+def _only_openslide(path: Path, vendor: str, closing: ExitStack) -> Slide:
+    def refused(error: Exception) -> SampleError:
+        return UnsupportedError(
+            f"OpenSlide cannot read this {vendor.title()} slide ({without_folders(error)}). "
+            "If the copy is complete, the slide is of a kind that OpenSlide does not know."
+        )
+
+    with reader_errors(refused):
+        return openslide_slide(path, closing)
 
 
 def _try_openslide(path: Path, closing: ExitStack) -> Slide | None:
@@ -104,7 +139,7 @@ def _agree(fast: Slide, reference: Slide) -> bool:
         _same_tile(level, theirs[level.stored.downsample], place)
         for index, level in enumerate(fast.levels)
         if level.stored.downsample in theirs
-        for place in set(level.probes[:1] if index else level.probes) - fast.distrusted(level)
+        for place in set(level.probes[:1] if index else level.probes) - fast.tiles_over_gaps(level)
     )
 
 

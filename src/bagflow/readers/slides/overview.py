@@ -27,6 +27,7 @@ class Overview:
 
 
 def read_overview(slide: Slide, tile_extent: int) -> Overview:
+    """Read the whole canvas at about 64 px to a tile's side, within the limits on an overview's size."""
     longest = max(slide.size)
     wanted = max(1, longest / MAX_SIDE_PX, min(tile_extent / _PX_TO_A_TILE, longest / _LEAST_SIDE_PX))
     grid = slide.grid(wanted * sqrt(2), sharp=False)
@@ -56,7 +57,7 @@ def _unscanned(finest: Level, overview: Grid) -> NDArray[np.bool_]:
 
 
 def _refuse_swapped_colours(pixels: Pixels) -> None:
-    """Under a wrong colour tag, glass decodes to one of two flat colours that no stain has."""
+    """Refuse a wrong colour tag, under which glass decodes to one of two colours that no stain has."""
     red, green, blue = pixels[::4, ::4].reshape(-1, 3).T.astype(np.int16)
     ycbcr_as_rgb = (red > 200) & (abs(green - 128) <= 4) & (abs(blue - 128) <= 4)
     rgb_as_ycbcr = (red == 255) & (abs(green - 123) <= 12) & (blue == 255)

@@ -12,6 +12,8 @@ from PIL import Image
 from bagflow.readers.slides.grid import Gap, Grid, Tile, reduced
 
 Size = tuple[int, int]
+Mpp = tuple[float, float] | None
+"""Micrometres to a pixel, along x and y."""
 
 
 @dataclass(frozen=True)
@@ -36,19 +38,21 @@ class Slide:
     """Finest first."""
     decoder: str
     scanner: str
-    mpp: tuple[float, float] | None = None
-    """Along x and y, as the file claims."""
+    mpp: Mpp = None
+    """As the file claims."""
     icc_profile: bool = False
     bounds: tuple[int, int, int, int] | None = None
     """The scanned part's x, y, width and height, where it is not all of the canvas."""
     concerns: tuple[str, ...] = ()
+    openslide_differs: bool = False
+    """True where OpenSlide is known to give other pixels, so that it is no check on these."""
 
     @property
     def size(self) -> Size:
         return self.levels[0].stored.width, self.levels[0].stored.height
 
     def grid(self, max_downsample: float, sharp: bool = True) -> Grid:
-        """The cheapest pixels that are no coarser than `max_downsample`, and within twice as fine."""
+        """Return the cheapest pixels that are no coarser than `max_downsample`, and within twice as fine."""
         levels = [self.levels[0]] + [
             level
             for level in self.levels[1:]
@@ -56,8 +60,8 @@ class Slide:
         ]
         return self._grid(levels, max_downsample)
 
-    def distrusted(self, level: Level) -> set[tuple[int, int]]:
-        """The level's tiles that lie over a finer level's absent ones, which Aperio fills with rubbish."""
+    def tiles_over_gaps(self, level: Level) -> set[tuple[int, int]]:
+        """Find the level's tiles that lie over a finer level's absent ones. Aperio fills them wrongly."""
         coarse = level.stored
         found: set[tuple[int, int]] = set()
         for finer in self.levels if self.scanner == "aperio" else ():
@@ -74,23 +78,25 @@ class Slide:
         return found
 
     def _grid(self, levels: Sequence[Level], max_downsample: float) -> Grid:
-        """The last level, reduced as far as allowed, with its gaps filled from the levels before it."""
+        """Reduce the last level as far as allowed, and fill its gaps from the levels before it."""
         level = levels[-1]
         factor = power_of_two_below(max_downsample / level.stored.downsample)
         by_codec = max(fraction for fraction in level.grids if fraction <= factor)
         grid = level.grids[by_codec]
         if len(levels) > 1:
-            grid = _mended(grid, self._grid(levels[:-1], grid.downsample), self.distrusted(level))
+            grid = _with_gaps_filled(
+                grid, self._grid(levels[:-1], grid.downsample), self.tiles_over_gaps(level)
+            )
         return reduced(grid, factor // by_codec)
 
 
 def power_of_two_below(value: float) -> int:
-    """At least 1."""
+    """Round down to a power of two, but to no less than 1."""
     return 1 << max(0, floor(log2(value) + 1e-9))
 
 
 def level_downsample(base: Size, size: Size, claimed: float | None = None) -> float | None:
-    """How much a level is reduced, or None if its shape shows that it is some other picture.
+    """Return how much a level is reduced, or None if its shape shows that it is some other picture.
 
     Scanners reduce by whole factors and round the size, so 4,099 px over 1,024 px means 4, not 4.003.
     """
@@ -102,11 +108,11 @@ def level_downsample(base: Size, size: Size, claimed: float | None = None) -> fl
     return claimed
 
 
-def _mended(grid: Grid, finer: Grid, distrusted: set[tuple[int, int]]) -> Grid:
+def _with_gaps_filled(grid: Grid, finer: Grid, to_rebuild: set[tuple[int, int]]) -> Grid:
     scale = grid.downsample / finer.downsample
 
     def read(column: int, row: int) -> Tile:
-        if (column, row) not in distrusted and not isinstance(tile := grid.read(column, row), Gap):
+        if (column, row) not in to_rebuild and not isinstance(tile := grid.read(column, row), Gap):
             return tile
         box = grid.box(column, row)
         tile = finer.region(*(round(value * scale) for value in box))

@@ -11,7 +11,7 @@ PLAUSIBLE_MPP = (0.05, 50.0)
 MAX_SLIDE_MM = 200
 MAX_ASPECT = 1.02
 MAX_ENLARGEMENT = 1.25
-"""Of a slide that has nothing finer."""
+"""How much a slide that has no level as fine as the target may be enlarged."""
 LEVEL_TOLERANCE = 1.1
 """A level or a halving may be this much coarser than the target, rather than read four times the pixels."""
 
@@ -28,7 +28,7 @@ def stated_pixel_size(slide: Slide) -> float | None:
 
 
 def pixel_size(slide: Slide, given: float | None) -> float:
-    """The sheet's value beats the file's. Neither is ever guessed or mended."""
+    """Return the sheet's µm/px, or else the file's. Refuse one that is missing or implausible."""
     claimed = slide.mpp if given is None else (given, given)
     if claimed is None:
         raise SampleError(f"The file states no pixel size. {_GIVE_MPP}")

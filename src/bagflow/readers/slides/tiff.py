@@ -1,28 +1,27 @@
-"""A TIFF's header: which pages are the slide's levels, and how large its pixels are."""
+"""Opening a TIFF with the fast reader."""
 
 import logging
-import re
-from collections.abc import Sequence
 from typing import Any
-from xml.etree import ElementTree
 
-from bagflow.errors import COPY_AGAIN, SampleError
-from bagflow.readers.slides.errors import CONVERT, NOT_RGB
-from bagflow.readers.slides.pyramid import Size, Slide, level_downsample
-from bagflow.readers.slides.tiff_level import TiffLevel, is_plain
+import numpy as np
+
+from bagflow.errors import SampleError
+from bagflow.readers.slides.colours import looks_like_rgb, used_bits
+from bagflow.readers.slides.decoders import JPEG, is_unconverted_jpeg2000
+from bagflow.readers.slides.errors import NOT_RGB, UnsupportedError, truncated
+from bagflow.readers.slides.pyramid import Slide, level_downsample
+from bagflow.readers.slides.tiff_colours import Colours, has_doubtful_tags, is_colour, is_plain
+from bagflow.readers.slides.tiff_level import TiffLevel
+from bagflow.readers.slides.tiff_pages import TiffScan, find_scan, size_of
 
 # What tifffile logs about a damaged file comes without its name, and is reported here with a remedy.
 logging.getLogger("tifffile").setLevel(logging.CRITICAL)
 
-Mpp = tuple[float, float] | None
-_NOT_THE_SLIDE = re.compile(r"\b(label|macro|thumbnail|overview)\b", re.IGNORECASE)
-_UM_IN_TIFF_UNIT = {2: 25_400, 3: 10_000, 4: 1000, 5: 1}
-_UM_IN = {"nm": 1e-3, "µm": 1, "um": 1, "micron": 1, "microns": 1, "\\u00B5m": 1, "mm": 1e3, "cm": 1e4}
 _MISLABELLED = "its tiles are YCbCr under an RGB tag and were read as YCbCr: check the colours"
 
 
 def refuse_if_truncated(tiff: Any) -> None:
-    """A copy cut short may still open, and would give a bag of the part that arrived."""
+    """Refuse a copy that was cut short. It may still open, and would give a bag of the part that arrived."""
     file, pages = tiff.filehandle, list(tiff.pages)
     pages += [reduced for page in pages if getattr(page, "subifds", None) for reduced in page.pages]
     whole = bool(pages) and all(_end(page) <= file.size for page in pages if page.dataoffsets)
@@ -30,116 +29,94 @@ def refuse_if_truncated(tiff: Any) -> None:
         file.seek(tiff.pages.next_page_offset)
         whole = file.read(tiff.tiff.offsetsize) == bytes(tiff.tiff.offsetsize)
     if not whole:
-        raise SampleError(
-            f"The file is truncated: part of it lies past its {file.size:,} bytes. {COPY_AGAIN}"
-        )
+        raise truncated(file.size)
 
 
 def _end(page: Any) -> int:
-    """Where a page's last tile or strip ends."""
+    """Find where a page's last tile or strip ends."""
     last = page.dataoffsets.index(max(page.dataoffsets))
     return int(page.dataoffsets[last] + page.databytecounts[last])
 
 
 def has_vendor_geometry(tiff: Any) -> bool:
-    """Whether tiles overlap or are padded, so that reading them as a plain grid would misplace tissue."""
+    """Tell whether tiles overlap or are padded, so that a plain grid of them would misplace tissue."""
     page = tiff.pages.first
     ventana = tiff.is_bif or "iScan" in str(page.tags.valueof("XMP", ""))
     return bool(ventana or tiff.is_philips or tiff.is_ndpi or page.software.startswith("MedScan"))
 
 
 def plain_slide(tiff: Any, series: str | None) -> Slide | None:
-    """An SVS, an OME-TIFF or a generic TIFF, unless its pixels need another reader."""
-    first = tiff.pages.first
-    if tiff.is_ome:
-        levels, mpp = _ome_image(tiff, series)
-        scanner = "ome-tiff"
-    else:
-        later = [page for page in tiff.pages[1:] if page.is_tiled and not _is_picture_of_slide(page)]
-        levels = [[page] for page in (first, *(first.pages or ()), *later)]
-        mpp = _aperio_mpp(first.description) or _tagged_mpp(tiff)
-        scanner = "aperio" if first.description.startswith("Aperio") else "generic-tiff"
-    if not is_plain(levels[0]):
-        if tiff.is_ome:  # the other readers would take its first image, which may be the label
+    """Open an SVS, an OME-TIFF or a generic TIFF. Return None if its pixels need another reader."""
+    scan = find_scan(tiff, series)
+    if not is_plain(scan.levels[0]):
+        if not is_colour(scan.levels[0]) and (tiff.is_ome or scan.first.samplesperpixel < 3):
             raise SampleError(NOT_RGB)
+        if tiff.is_ome or scan.first.index:  # the other readers take the first image, which may be the label
+            raise unknown_coding(scan.first)
         return None
-    base, readers = _size(levels[0]), {}
-    for pages in filter(is_plain, levels):
-        downsample = level_downsample(base, _size(pages))
+    readers: dict[float, TiffLevel] = {}
+    for pages in filter(is_plain, scan.levels):
+        downsample = level_downsample(size_of(scan.first), size_of(pages[0]))
         if downsample and downsample >= 1 and downsample not in readers:
-            readers[downsample] = TiffLevel(pages, tiff.filehandle.fileno(), _size(pages), downsample)
+            readers[downsample] = TiffLevel(pages)
+    colours = read_colours(readers[1])
+    levels = [
+        reader.level(size_of(reader.page), downsample, colours)
+        for downsample, reader in sorted(readers.items())
+    ]
     mislabelled = any(reader.mislabelled for reader in readers.values())
     return Slide(
-        [readers[downsample].level() for downsample in sorted(readers)],
-        decoder=_decoder_name(levels[0][0].keyframe),
-        scanner=scanner,
-        mpp=mpp,
-        icc_profile="InterColorProfile" in levels[0][0].keyframe.tags,
-        concerns=(_MISLABELLED,) if mislabelled else (),
+        levels,
+        decoder=_decoder_name(scan.first),
+        scanner=scan.scanner,
+        mpp=scan.mpp,
+        icc_profile=any("InterColorProfile" in page.tags for page in (scan.first, tiff.pages.first)),
+        bounds=scanned_bounds(scan, readers[1]),
+        concerns=(*scan.concerns, *[_MISLABELLED] * mislabelled),
+        openslide_differs=mislabelled or colours != Colours() or scan.first is not tiff.pages.first,
     )
 
 
 def philips_slide(tiff: Any, reference: Slide) -> Slide | None:
-    """Pages are padded to whole tiles, so their true sizes and scales are taken from OpenSlide."""
+    """Open a Philips TIFF. Its pages are padded, so their true sizes and scales are taken from OpenSlide."""
     pages = sorted((page for page in tiff.pages if page.is_tiled), key=lambda page: -page.imagewidth)
     if len(pages) != len(reference.levels) or not all(is_plain([page]) for page in pages):
         return None
     levels = [
-        TiffLevel([page], tiff.filehandle.fileno(), (grid.width, grid.height), grid.downsample).level()
+        TiffLevel([page]).level((grid.width, grid.height), grid.downsample, Colours())
         for page, grid in zip(pages, (level.stored for level in reference.levels), strict=True)
     ]
     return Slide(levels, _decoder_name(pages[0]), reference.scanner, reference.mpp, reference.icc_profile)
 
 
+def read_colours(finest: TiffLevel) -> Colours:
+    """Settle what the tags leave open, from the program that wrote them or else from a few tiles."""
+    page = finest.page
+    bits = used_bits(finest.samples()) if page.dtype == np.uint16 else 8
+    doubtful = has_doubtful_tags(page) and (
+        page.shaped[0] == 3 or is_unconverted_jpeg2000(finest.fullest_tile())
+    )
+    rgb = doubtful and ("Bio-Formats" in page.software or looks_like_rgb(finest.samples()))
+    return Colours(bits, rgb)
+
+
+def unknown_coding(page: Any) -> UnsupportedError:
+    compression, photometric = (getattr(tag, "name", tag) for tag in (page.compression, page.photometric))
+    return UnsupportedError(
+        f"A TIFF of {photometric} pixels in {page.dtype} and compression {compression} cannot be read."
+    )
+
+
+def scanned_bounds(scan: TiffScan, finest: TiffLevel) -> tuple[int, int, int, int] | None:
+    """Find the tiles that a sparse generic TIFF holds. OpenSlide, and so QuPath, counts from their corner."""
+    page = scan.first
+    if scan.scanner != "generic-tiff" or not page.is_tiled or not finest.present.any():
+        return None
+    columns, rows = (np.flatnonzero(finest.present.any(axis=axis)).tolist() for axis in (0, 1))
+    left, right = columns[0] * page.tilewidth, min((columns[-1] + 1) * page.tilewidth, page.imagewidth)
+    top, bottom = rows[0] * page.tilelength, min((rows[-1] + 1) * page.tilelength, page.imagelength)
+    return None if (right - left, bottom - top) == size_of(page) else (left, top, right - left, bottom - top)
+
+
 def _decoder_name(page: Any) -> str:
-    return "simplejpeg" if page.compression == 7 and page.shape[2:] == (3,) else "imagecodecs"
-
-
-def _size(pages: Sequence[Any]) -> Size:
-    return pages[0].keyframe.imagewidth, pages[0].keyframe.imagelength
-
-
-def _is_picture_of_slide(page: Any) -> bool:
-    return bool(_NOT_THE_SLIDE.search(page.description.partition("|")[0]))
-
-
-def _aperio_mpp(description: str) -> Mpp:
-    found = re.search(r"\|\s*MPP\s*=\s*(\d*[.,]?\d+(?:[eE][-+]?\d+)?)", description)
-    return (float(found[1].replace(",", ".")),) * 2 if found else None
-
-
-def _tagged_mpp(tiff: Any) -> Mpp:
-    tags = tiff.pages.first.tags
-    unit_um = _UM_IN_TIFF_UNIT.get(tags.valueof("ResolutionUnit", 2))
-    if tiff.is_imagej:
-        unit_um = _UM_IN.get(tiff.imagej_metadata.get("unit"), unit_um)  # type: ignore[assignment]
-    x, y = (tags.valueof(name, (0, 0)) for name in ("XResolution", "YResolution"))
-    return (unit_um * x[1] / x[0], unit_um * y[1] / y[0]) if unit_um and all((*x, *y)) else None
-
-
-def _ome_image(tiff: Any, wanted: str | None) -> tuple[list[list[Any]], Mpp]:
-    """The pages of each level of the one scan in an OME-TIFF, or of the one that the sheet names."""
-    described = ElementTree.fromstring(tiff.ome_metadata).findall("{*}Image/{*}Pixels")
-    scans = {
-        str(number): (image, pixels)
-        for number, (image, pixels) in enumerate(zip(tiff.series, described, strict=False))
-        if not _NOT_THE_SLIDE.search(image.name)
-    }
-    choices = ", ".join(
-        "{} ({:,} × {:,} px)".format(key, *_size([image.keyframe])) for key, (image, _) in scans.items()
-    )
-    if wanted is None and len(scans) == 1:
-        (wanted,) = scans
-    if wanted not in scans:
-        raise SampleError(
-            f"The file holds these scans: {choices or 'none'}. Put one's number in a `series` column."
-        )
-    image, pixels = scans[wanted]
-    if image.is_multifile or set(image.axes) - set("YXSC"):
-        raise SampleError(f"The image has several files, focal planes or time points. {CONVERT}")
-    x, y = (
-        float(pixels.get(f"PhysicalSize{axis}", 0))
-        * _UM_IN.get(pixels.get(f"PhysicalSize{axis}Unit", "µm"), 0)
-        for axis in "XY"
-    )
-    return [list(level.pages) for level in image.levels], (x, y) if x and y else _tagged_mpp(tiff)
+    return "simplejpeg" if page.compression == JPEG and page.dtype == np.uint8 else "imagecodecs"

@@ -1,44 +1,26 @@
 """The fast reader: one level of a TIFF whose tiles or strips lie on a plain grid."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
-from math import lcm
 from typing import Any
 
 import numpy as np
-from PIL import Image
-from tifffile import COMPRESSION, PHOTOMETRIC, TIFF
+from tifffile import PHOTOMETRIC
 
-from bagflow.errors import SampleError, is_the_files_fault
-from bagflow.readers.base import Pixels
+from bagflow.errors import is_the_files_fault
 from bagflow.readers.slides import decoders
+from bagflow.readers.slides.colours import Samples, spread
 from bagflow.readers.slides.decoders import JPEG, JPEG2000_YCBCR, Decoder
-from bagflow.readers.slides.errors import CONVERT
-from bagflow.readers.slides.grid import Gap, Grid, Tile, on_white
-from bagflow.readers.slides.limits import MAX_PIXELS_AT_ONCE
+from bagflow.readers.slides.grid import Gap, Grid, Tile, tiled
+from bagflow.readers.slides.limits import refuse_large_pieces
 from bagflow.readers.slides.pyramid import Level, Size
+from bagflow.readers.slides.tiff_colours import Colours
 
 _RAW_STRIP_ROWS = 64
 _PROBES = 3
-
-
-def is_plain(pages: Sequence[Any]) -> bool:
-    """Whether these pages, one of colour or three of one channel each, are 8-bit RGB in a known codec."""
-    page = pages[0].keyframe
-    if page.dtype != np.uint8 or page.bitspersample != 8 or page.imagedepth != 1:
-        return False
-    if page.compression not in TIFF.DECOMPRESSORS or page.compression == COMPRESSION.OJPEG:
-        return False
-    if len(pages) > 1:
-        return len(pages) == 3 and page.samplesperpixel == 1
-    if page.photometric == PHOTOMETRIC.YCBCR:
-        converts = page.compression in (JPEG, JPEG2000_YCBCR, COMPRESSION.APERIO_JP2000_RGB)
-        return converts and page.shape[2:] == (3,)
-    if page.compression == JPEG and page.samplesperpixel != 3:
-        return False
-    return bool(page.photometric == PHOTOMETRIC.RGB and page.samplesperpixel in (3, 4))
 
 
 @dataclass(frozen=True)
@@ -56,96 +38,112 @@ class _Chunks:
 
 
 class TiffLevel:
-    """`size` is the level's true size, which is less than its page's where that is padded."""
+    """One page of colour, or three pages of one channel each."""
 
-    def __init__(self, pages: Sequence[Any], descriptor: int, size: Size, downsample: float) -> None:
-        self._page = page = pages[0].keyframe
-        self._size, self._downsample = size, downsample
+    def __init__(self, pages: Sequence[Any]) -> None:
+        self.page = page = pages[0].keyframe
         self._planes = len(pages) * page.shaped[0]
-        self._raw = not page.is_tiled and page.is_final and self._planes == 1
-        self._chunks = chunks = _chunks(pages, descriptor, self._raw)
-        self._columns = -(-page.imagewidth // chunks.width)
-        self._per_plane = self._columns * -(-page.imagelength // chunks.height)
+        self._raw = not page.is_tiled and page.is_final and all(plane.is_contiguous for plane in pages)
+        self._chunks = chunks = _raw_strips(pages) if self._raw else _stored_chunks(pages)
+        self._columns, rows = -(-page.imagewidth // chunks.width), -(-page.imagelength // chunks.height)
+        if page.parent.is_philips and not len(chunks.counts) % self._columns:  # it may lack its last rows
+            rows = min(rows, len(chunks.counts) // self._columns)
+        self._per_plane = self._columns * rows
         if not len(chunks.offsets) == len(chunks.counts) == self._per_plane * self._planes:
             raise ValueError("its list of tiles does not match its size")
-        self._counts = np.fromiter(chunks.counts, np.int64, self._per_plane)
-        self._fullest = np.argpartition(-self._counts, min(_PROBES, self._per_plane) - 1)[:_PROBES].tolist()
-        self._jpeg = page.compression == JPEG and self._planes == 1
-        self.mislabelled = (
-            self._jpeg
-            and page.photometric == PHOTOMETRIC.RGB
-            and any(decoders.is_subsampled_jpeg(chunks.bytes(i), page.jpegtables) for i in self._fullest)
-        )
+        counts = np.fromiter(chunks.counts, np.int64, self._per_plane)
+        self.present = counts.reshape(rows, self._columns) > 0
+        self._fullest = np.argpartition(-counts, min(_PROBES, self._per_plane) - 1)[:_PROBES].tolist()
+        self._jpeg = page.compression == JPEG and page.dtype == np.uint8
 
-    def level(self) -> Level:
-        scalable = (
-            self._jpeg and self._page.is_tiled and self._chunks.width % 8 == self._chunks.height % 8 == 0
-        )
-        grids = {reduction: self._grid(reduction) for reduction in ((1, 2, 4, 8) if scalable else (1,))}
+    @cached_property
+    def mislabelled(self) -> bool:
+        """Whether its JPEG tiles are subsampled, and so YCbCr, under an RGB tag."""
+        tiles = map(self._chunks.bytes, self._fullest)
+        rgb = self._jpeg and self._planes == 1 and self.page.photometric == PHOTOMETRIC.RGB
+        return rgb and any(decoders.is_subsampled_jpeg(tile, self.page.jpegtables) for tile in tiles)
 
-        across, down = grids[1].columns, grids[1].rows
-        fullest = (divmod(number, self._columns) for number in self._fullest)
-        probes = tuple((column, row) for row, column in fullest if column < across and row < down)
-        return Level(
-            grids, absent=self._counts.reshape(-1, self._columns)[:down, :across] == 0, probes=probes
-        )
+    def fullest_tile(self) -> bytes:
+        return self._chunks.bytes(self._fullest[0])
 
-    def _decoder(self, reduction: int) -> Decoder:
-        page, chunks = self._page, self._chunks
-        if self._jpeg:
-            rgb = page.photometric == PHOTOMETRIC.RGB and not self.mislabelled
-            size = chunks.width // reduction, chunks.height // reduction
-            return decoders.jpeg_decoder(page.jpegtables, rgb, *size, reduction)
-        if page.compression == JPEG2000_YCBCR and self._planes == 1:
-            return decoders.decode_jpeg2000_ycbcr
-        if self._raw:
-            return lambda strip, _: np.frombuffer(strip, np.uint8).reshape(-1, *page.shape[1:])
-        return decoders.page_decoder(page)
-
-    def _grid(self, reduction: int) -> Grid:
-        chunks, columns, per_plane, planes = self._chunks, self._columns, self._per_plane, self._planes
-        decode = self._decoder(reduction)
-
-        def decoded(number: int) -> Pixels:
-            if planes == 1:
-                return decode(chunks.bytes(number), number)
-            numbers = range(number, planes * per_plane, per_plane)
-            return np.dstack([decode(chunks.bytes(other), number) for other in numbers])
-
-        def read(column: int, row: int) -> Tile:
-            number = row * columns + column
-            if not chunks.counts[number]:
-                return Gap.EMPTY
-            _, _, width, height = grid.box(column, row)
+    def samples(self) -> Iterator[Samples]:
+        """Decode the fullest tiles and a few others, and leave their colours as stored."""
+        decode = self._decoder(1, ycbcr=False)
+        for number in {*self._fullest, *spread(np.flatnonzero(self.present).tolist())}:
+            top, left = np.multiply(divmod(number, self._columns), (self._chunks.height, self._chunks.width))
             try:
-                tile = decoded(number)[:height, :width]
-            except Exception as error:
+                yield self._decoded(decode, number)[
+                    : self.page.imagelength - top, : self.page.imagewidth - left
+                ]
+            except Exception as error:  # a corrupt tile is counted when the slide is read
                 if not is_the_files_fault(error):
                     raise
-                return Gap.CORRUPT
-            if tile.shape == (height, width, 4):
-                return on_white(Image.fromarray(tile))
-            return tile if tile.shape == (height, width, 3) else Gap.CORRUPT
 
-        width, height = (-(-side // reduction) for side in self._size)
-        tile_size = chunks.width // reduction, chunks.height // reduction
-        grid = Grid(width, height, *tile_size, self._downsample * reduction, read)
-        return grid
+    def level(self, size: Size, downsample: float, colours: Colours) -> Level:
+        """Present it as a level of its true `size`. Philips' pages may be larger or smaller than that."""
+        scalable = self._jpeg and self.page.is_tiled
+        reductions = decoders.jpeg_reductions(self._chunks.width, self._chunks.height) if scalable else (1,)
+        grids = {reduction: self._grid(size, downsample, colours, reduction) for reduction in reductions}
 
+        absent = np.ones((grids[1].rows, grids[1].columns), bool)
+        present = self.present[: grids[1].rows, : grids[1].columns]
+        absent[: len(present), : present.shape[1]] = ~present
+        fullest = (divmod(number, self._columns) for number in self._fullest)
+        probes = tuple((column, row) for row, column in fullest if np.less((row, column), absent.shape).all())
+        return Level(grids, absent=absent, probes=probes)
 
-def _chunks(pages: Sequence[Any], descriptor: int, raw: bool) -> _Chunks:
-    page = pages[0].keyframe
-    if raw:  # often one huge strip, which can be cut anywhere
-        step, start = _RAW_STRIP_ROWS * page.imagewidth * page.samplesperpixel, page.dataoffsets[0]
-        starts = range(start, start + page.nbytes, step)
-        counts = [min(step, starts.stop - offset) for offset in starts]
-        return _Chunks(descriptor, page.imagewidth, _RAW_STRIP_ROWS, starts, counts)
-    width, height = page.tile[::-1] if page.is_tiled else (page.imagewidth, page.rowsperstrip)
-    # Reducing by 64 for the overview joins strips until their rows are a multiple of that.
-    if width * min(lcm(height, 64), max(height, page.imagelength)) > MAX_PIXELS_AT_ONCE:
-        raise SampleError(
-            f"It is stored in pieces of {width:,} × {height:,} px, too large to read. {CONVERT}"
+    def _decoder(self, reduction: int, ycbcr: bool) -> Decoder:
+        page, chunks = self.page, self._chunks
+        if self._jpeg:
+            rgb = page.photometric != PHOTOMETRIC.YCBCR and not self.mislabelled
+            size = chunks.width // reduction, chunks.height // reduction
+            return decoders.jpeg_decoder(page.jpegtables, rgb, *size, reduction, self._planes > 1)
+        if ycbcr and page.compression == JPEG2000_YCBCR and self._planes == 1:
+            return decoders.decode_jpeg2000_ycbcr
+        if self._raw:
+            dtype = page.dtype.newbyteorder(page.parent.byteorder)
+            return lambda strip, _: np.frombuffer(strip, dtype).reshape(-1, *page.shaped[3:])
+        return decoders.page_decoder(page)
+
+    def _decoded(self, decode: Decoder, number: int) -> Samples:
+        if self._planes == 1:
+            return decode(self._chunks.bytes(number), number)
+        numbers = range(number, self._planes * self._per_plane, self._per_plane)
+        return np.dstack(
+            [decode(self._chunks.bytes(other), other % len(self.page.dataoffsets)) for other in numbers]
         )
+
+    def _grid(self, size: Size, downsample: float, colours: Colours, reduction: int) -> Grid:
+        decode, convert = self._decoder(reduction, not colours.rgb_despite_tags), colours.converter(self.page)
+        tile_width, tile_height = self._chunks.width // reduction, self._chunks.height // reduction
+        present = self.present
+
+        def read(x: int, y: int, width: int, height: int) -> Tile:
+            column, row = x // tile_width, y // tile_height
+            if row >= len(present) or column >= self._columns or not present[row, column]:
+                return Gap.EMPTY
+            return convert(self._decoded(decode, row * self._columns + column)[:height, :width])
+
+        reduced_size = -(-size[0] // reduction), -(-size[1] // reduction)
+        return tiled(reduced_size, (tile_width, tile_height), downsample * reduction, read)
+
+
+def _raw_strips(pages: Sequence[Any]) -> _Chunks:
+    """Cut uncompressed planes, which are often one huge strip each, into strips that are quick to read."""
+    page = pages[0].keyframe
+    plane_bytes = page.nbytes // page.shaped[0]
+    step = _RAW_STRIP_ROWS * plane_bytes // page.imagelength
+    planes = [stored.dataoffsets[0] + i * plane_bytes for stored in pages for i in range(page.shaped[0])]
+    within = range(0, plane_bytes, step)
+    offsets = [plane + start for plane in planes for start in within]
+    counts = [min(step, plane_bytes - start) for start in within] * len(planes)
+    return _Chunks(page.parent.filehandle.fileno(), page.imagewidth, _RAW_STRIP_ROWS, offsets, counts)
+
+
+def _stored_chunks(pages: Sequence[Any]) -> _Chunks:
+    page = pages[0].keyframe
+    width, height = page.tile[::-1] if page.is_tiled else (page.imagewidth, page.rowsperstrip)
+    refuse_large_pieces((width, height), page.imagelength)
     offsets = list(chain.from_iterable(plane.dataoffsets for plane in pages))
     counts = list(chain.from_iterable(plane.databytecounts for plane in pages))
-    return _Chunks(descriptor, width, height, offsets, counts)
+    return _Chunks(page.parent.filehandle.fileno(), width, height, offsets, counts)
