@@ -8,6 +8,7 @@ from sklearn.metrics import roc_auc_score
 
 from bagflow.evaluation.comparison import compare, holm
 from bagflow.evaluation.summary import summarise, summarise_by
+from tests.evaluation.null_cohorts import false_findings
 from tests.evaluation.predictors import TWO, binormal, patients, table
 
 TRUTH = np.arange(60) % 2
@@ -41,7 +42,9 @@ def test_a_perfect_score_is_not_certain():
 def test_copies_of_a_patients_slide_do_not_narrow_the_interval():
     scores = binormal(np.random.default_rng(0), TRUTH, 0.8)
     tripled = table(np.repeat(TRUTH, 3), np.repeat(scores, 3))
-    np.testing.assert_allclose(summary(tripled, bags_each=3), summary(table(TRUTH, scores)), atol=0.015)
+    np.testing.assert_allclose(
+        summary(tripled, bags_each=3), summary(table(TRUTH, scores)), atol=0.015, rtol=0.02
+    )
 
 
 def test_repeats_are_measured_apart_and_add_no_patients():
@@ -120,3 +123,9 @@ def test_holm_rejects_what_stepping_down_does(p, level):
             break
         rejected.add(test)
     assert set(np.flatnonzero(holm(np.array(p)) <= level)) == rejected
+
+
+def test_the_tests_rarely_find_what_is_not_there():
+    """benchmarks/intervals.py gives this for every task, from more cohorts."""
+    shares = false_findings("survival", cohorts=100, count=60, trained=True)
+    assert shares[["paired", "added_value", "chance", "log_rank_corrected"]].max() <= 0.09

@@ -1,91 +1,96 @@
-"""One model's held-out predictions, measured as they are and with their patients weighted at random."""
+"""Held-out predictions, measured as they are and with their patients weighted at random."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
-from bagflow.evaluation.metrics import Flags, Floats, Metric, Scored
-from bagflow.tasks.classification import Classification
+from bagflow.evaluation.held_out import SCORED
+from bagflow.evaluation.scored import Scored
+from bagflow.evaluation.weighted import Flags, Floats
+from bagflow.tasks import Task
 
 DRAWS = 2000
 WEIGHTS_AT_ONCE = 200_000
 CONFIDENCE = 0.95
 
 
-def classes_measured(classes: Classification) -> tuple[str, ...]:
-    """The positive one of two classes. Otherwise all, whose metrics are averaged."""
-    return (classes.positive,) if classes.positive and len(classes.names) == 2 else classes.names
-
-
 class HeldOut:
-    """Patients are in order of id, so that one seed weights them alike for every model and repeat."""
+    """Several models' predictions for the same bags.
+
+    Patients are in order of id, so that one seed weights them alike for every model and repeat.
+    """
 
     def __init__(
-        self, predictions: pd.DataFrame, classes: Classification, patient_of: Mapping[str, str]
+        self,
+        predictions: pd.DataFrame,
+        task: Task,
+        patient_of: Mapping[str, str],
+        score: Callable[..., Scored] | None = None,
     ) -> None:
-        patients, names = pd.factorize(np.array([patient_of[b] for b in predictions["bag_id"]]), sort=True)
-        self.patients, self._classes = len(names), len(classes.names)
-        measured = classes_measured(classes)
-        positive = classes.names.index(measured[0]) if len(measured) == 1 else None
-        truth, called = (pd.Index(classes.names).get_indexer(predictions[c]) for c in ("label", "predicted"))
-        probabilities = predictions[[f"p_{name}" for name in classes.names]].to_numpy(float)
-        counts, self._groups = np.bincount(truth), np.zeros(self.patients, int)
-        for label in np.argsort(-counts, kind="stable"):  # a patient with several counts under the rarest
-            self._groups[patients[truth == label]] = label
-        self._repeats = [
-            (patients[r], Scored(truth[r], called[r], probabilities[r], np.ones((1, len(r))), positive))
-            for r in predictions.groupby("repeat").indices.values()
+        self.models: list[str] = predictions["model"].unique().tolist()
+        self.repeats: list[int] = predictions["repeat"].unique().tolist()
+        predictions = predictions.sort_values("bag_id", kind="stable")
+        bag, bags = pd.factorize(predictions["bag_id"])
+        patient, patients = pd.factorize(np.array([patient_of[name] for name in bags.tolist()]), sort=True)
+        self.bags, self.patients = len(bags), len(patients)
+        rows = predictions.groupby(["model", "repeat"]).indices
+        self._parts = [
+            (patient[bag[part]], (score or SCORED[task.kind])(predictions.take(part), task))
+            for part in (rows[model, repeat] for model in self.models for repeat in self.repeats)
         ]
 
-    def values(self, metrics: Sequence[Metric]) -> Floats:
-        """(metrics,): pooled over the folds of a repeat, then averaged over repeats."""
-        return _averaged([scored for _, scored in self._repeats], metrics)[:, 0]
+    @property
+    def events(self) -> int | None:
+        """The number of patients with an event, if the task has events."""
+        patient, scored = self._parts[0]
+        return None if scored.events is None else len(np.unique(patient[scored.events]))
 
-    def by_class(self) -> list[Flags]:
-        """Which patients each class has."""
-        return [self._groups == label for label in np.unique(self._groups)]
+    def strata(self) -> list[Flags]:
+        """Say which patients each stratum has. A patient in several counts under the rarest."""
+        stratum_of = np.zeros(self.patients, int)
+        for patient, scored in self._parts[: len(self.repeats)]:
+            for stratum in np.argsort(-np.bincount(scored.strata), kind="stable"):
+                stratum_of[patient[scored.strata == stratum]] = stratum
+        return [stratum_of == stratum for stratum in np.unique(stratum_of)]
 
-    def draws(self, metrics: Sequence[Metric], seed: int, prior: bool, only: Flags | None = None) -> Floats:
-        """(metrics, DRAWS) from the Bayesian bootstrap, in which no class can drop out of a draw.
+    def values(self, metrics: Sequence[str]) -> Floats:
+        """Compute (models, repeats, metrics), each pooled over the repeat's folds."""
+        return self._arranged([scored.measure(metrics) for _, scored in self._parts])[..., 0]
+
+    def draws(
+        self, metrics: Sequence[str], seed: int, prior: bool = True, only: Flags | None = None
+    ) -> Floats:
+        """Compute (models, repeats, metrics, DRAWS) by the Bayesian bootstrap, in which no class drops out.
 
         With `only`, all other patients keep their weight.
         """
-        rng, found = np.random.default_rng(seed), []
-        at_once = max(1, WEIGHTS_AT_ONCE // len(self._repeats[0][0]))
+        rng, first, blocks = np.random.default_rng(seed), self._parts[0][1], []
+        at_once = max(1, WEIGHTS_AT_ONCE // first.bags)
         for start in range(0, DRAWS, at_once):
             count = min(at_once, DRAWS - start)
             weights = rng.standard_exponential((count, self.patients))
             if only is not None:
                 weights[:, ~only] = 1
-            repeats = [replace(scored, weights=weights[:, own]) for own, scored in self._repeats]
-            if prior:
-                imaginary = rng.standard_gamma(self._classes**-2, (count, 2 * self._classes**2))
-                repeats = [_with_prior(r, imaginary * len(r.truth) / self.patients) for r in repeats]
-            found.append(_averaged(repeats, metrics))
-        return np.hstack(found)
+            shape = count, len(first.prior)
+            imaginary = rng.standard_gamma(first.prior_weight, shape) if prior else np.zeros(shape)
+            measured, previous = [], None
+            for patient, scored in self._parts:
+                if previous is None or not np.array_equal(patient, previous):  # as a rule all parts agree
+                    bags_each, previous = scored.bags / self.patients, patient
+                    by_row = np.hstack([weights.take(patient, 1), imaginary * scored.prior * bags_each])
+                measured.append(scored.measure(metrics, by_row))
+            blocks.append(self._arranged(measured))
+        return np.concatenate(blocks, axis=-1)
+
+    def _arranged(self, parts: list[Floats]) -> Floats:
+        return np.reshape(parts, (len(self.models), len(self.repeats), *parts[0].shape))
 
 
-def _averaged(repeats: list[Scored], metrics: Sequence[Metric]) -> Floats:
-    return np.asarray(np.mean([[metric(repeat) for metric in metrics] for repeat in repeats], axis=0))
+def interval(values: Floats, draws: Floats) -> tuple[Floats, Floats]:
+    """Take the central draws along the last axis, and stretch the interval to hold its value.
 
-
-def _with_prior(scored: Scored, weights: Floats) -> Scored:
-    """Add two imaginary patients, each spread evenly over every pair of a true class and a call.
-
-    One is called with certainty and one by a hair. Resampling alone cannot show a kind of error that did
-    not happen to occur, so its intervals are too short near a perfect score. For the sensitivity and
-    specificity of two classes, this gives Jeffreys' interval.
+    The prior pulls the draws away from a perfect score, which could otherwise lie outside its own interval.
     """
-    classes = scored.probabilities.shape[1]
-    truth, called = np.tile(np.indices((classes, classes)).reshape(2, -1), 2)
-    probabilities = np.eye(classes)[called]
-    probabilities[classes**2 :] = 1 / classes
-    return Scored(
-        np.r_[scored.truth, truth],
-        np.r_[scored.predicted, called],
-        np.r_[scored.probabilities, probabilities],
-        np.c_[scored.weights, weights * np.isin(truth, scored.truth)],
-        scored.positive,
-    )
+    low, high = np.quantile(draws, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2], axis=-1)
+    return np.minimum(low, values), np.maximum(high, values)

@@ -6,12 +6,12 @@ import shapely
 from numpy.typing import NDArray
 from shapely.geometry.base import BaseGeometry
 
-from bagflow.evaluation.metrics import auroc
+from bagflow.evaluation.weighted import Ranking
 from bagflow.readers.base import Positions
 
 
 def inside(outline: BaseGeometry, corners: Positions, extent: float) -> NDArray[np.bool_]:
-    """Whether at least half of each tile lies in the outline."""
+    """Say of each tile whether at least half of it lies in the outline."""
     tiles = shapely.box(*corners.T, *(corners + extent).T)
     shapely.prepare(outline)
     result = np.asarray(shapely.contains(outline, tiles))
@@ -21,21 +21,22 @@ def inside(outline: BaseGeometry, corners: Positions, extent: float) -> NDArray[
 
 
 def localisation(tiles: pd.DataFrame) -> pd.DataFrame:
-    """`metric, value` from `repeat, sample_id, lesion, probability, representative`, averaged over repeats.
+    """Tabulate `metric, value`, averaged over repeats.
 
+    `tiles` has the columns `repeat, sample_id, lesion, probability, representative`.
     Representatives are judged only if the model leaves some tiles out.
     """
     selects = not tiles["representative"].all()
     values = pd.DataFrame(
-        _tile_auroc(own) | (_representatives(own) if selects else {}) for _, own in tiles.groupby("repeat")
+        _tile_auroc(rows) | (_representatives(rows) if selects else {}) for _, rows in tiles.groupby("repeat")
     )
     table: pd.DataFrame = values.mean(skipna=False).rename_axis("metric").reset_index(name="value")
     return table
 
 
 def _tile_auroc(tiles: pd.DataFrame) -> dict[str, float]:
-    weights = np.ones((1, len(tiles)))
-    return {"tile_auroc": auroc(tiles["lesion"].to_numpy(), tiles["probability"].to_numpy(), weights)[0]}
+    ranking = Ranking(tiles["lesion"].to_numpy(), tiles["probability"].to_numpy())
+    return {"tile_auroc": ranking.auroc(np.ones((1, len(tiles))))[0]}
 
 
 def _representatives(tiles: pd.DataFrame) -> dict[str, float]:

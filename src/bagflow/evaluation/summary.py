@@ -1,53 +1,73 @@
 """From held-out predictions to metrics with intervals."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
-from bagflow.evaluation.bootstrap import CONFIDENCE, HeldOut
-from bagflow.evaluation.metrics import METRICS, Scored
-from bagflow.tasks.classification import Classification
+from bagflow.evaluation.bootstrap import DRAWS, HeldOut, interval
+from bagflow.evaluation.metrics import METRICS
+from bagflow.evaluation.weighted import Floats
+from bagflow.tasks import Task
 
 COLUMNS = ["metric", "value", "ci_low", "ci_high"]
 
 
-def summarise(
-    predictions: pd.DataFrame, classes: Classification, patient_of: Mapping[str, str], seed: int
-) -> pd.DataFrame:
-    """COLUMNS for one model: pooled over the folds of a repeat, then averaged over repeats.
+class Summary:
+    """Metrics and their bootstrap draws, from which several tables can be made without drawing again.
 
-    The interval resamples patients, the same ones in every repeat.
+    `values` is (models, repeats, metrics), and `draws` has a last axis of DRAWS besides.
     """
-    held_out = HeldOut(predictions, classes, patient_of)
-    values = held_out.values(METRICS)
-    # Noise only ever adds to the calibration error, so its draws do not surround the truth.
-    resampled = np.array([metric is not Scored.calibration_error for metric in METRICS]) & ~np.isnan(values)
-    draws = held_out.draws([m for m, wanted in zip(METRICS, resampled, strict=True) if wanted], seed, True)
-    limits = np.full((2, len(METRICS)), np.nan)
-    limits[:, resampled] = np.quantile(draws, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2], axis=1)
-    columns = (
-        [m.__name__ for m in METRICS],
-        values,
-        np.minimum(limits[0], values),
-        np.maximum(limits[1], values),
-    )
-    return pd.DataFrame(dict(zip(COLUMNS, columns, strict=True)))
+
+    def __init__(self, held_out: HeldOut, metrics: Sequence[str], seed: int) -> None:
+        self.held_out, self.metrics = held_out, list(metrics)
+        self.values = held_out.values(metrics)
+        self.draws = np.full((*self.values.shape, DRAWS), np.nan)
+        defined = ~np.isnan(self.values).all((0, 1))
+        drawn = [k for k, name in enumerate(metrics) if METRICS[name].has_interval and defined[k]]
+        self.draws[:, :, drawn] = held_out.draws([metrics[k] for k in drawn], seed)
+
+    def table(self) -> pd.DataFrame:
+        """Tabulate `model` and COLUMNS, pooled over the folds of a repeat and then averaged over repeats."""
+        return self._tabulated(self.values.mean(1), self.draws.mean(1), model=self.held_out.models)
+
+    def by_repeat(self) -> pd.DataFrame:
+        """Tabulate `model, repeat, bags` and COLUMNS."""
+        held_out = self.held_out
+        return self._tabulated(
+            self.values, self.draws, model=held_out.models, repeat=held_out.repeats, bags=[held_out.bags]
+        )
+
+    def _tabulated(self, values: Floats, draws: Floats, **keys: Sequence[object]) -> pd.DataFrame:
+        rows = pd.MultiIndex.from_product([*keys.values(), self.metrics], names=[*keys, "metric"])
+        low, high = interval(values, draws)
+        return rows.to_frame(index=False).assign(
+            value=values.ravel(), ci_low=low.ravel(), ci_high=high.ravel()
+        )
+
+
+def summarise(
+    predictions: pd.DataFrame, task: Task, patient_of: Mapping[str, str], seed: int
+) -> pd.DataFrame:
+    """Tabulate COLUMNS for one model. The interval resamples patients, the same ones in every repeat."""
+    return Summary(HeldOut(predictions, task, patient_of), task.metrics, seed).table()[COLUMNS]
 
 
 def summarise_by(
-    keys: list[str],
-    predictions: pd.DataFrame,
-    classes: Classification,
-    patient_of: Mapping[str, str],
-    seed: int,
+    keys: list[str], predictions: pd.DataFrame, task: Task, patient_of: Mapping[str, str], seed: int
 ) -> pd.DataFrame:
-    """`summarise` within each group of `keys`, with its number of `bags`. A blank key is in no group."""
-    parts = [
-        summarise(own, classes, patient_of, seed).assign(
-            **dict(zip(keys, group, strict=True)), bags=own["bag_id"].nunique()
-        )
-        for group, own in predictions.groupby(keys, sort=False)
-    ]
-    table: pd.DataFrame = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()
-    return table.reindex(columns=[*keys, "bags", *COLUMNS])
+    """Summarise within each group of `keys`, with its number of `bags`. A blank key is in no group."""
+    within, parts = [key for key in keys if key != "model"], []
+    for group, rows in predictions.groupby(within, sort=False) if within else [((), predictions)]:
+        held_out = HeldOut(rows, task, patient_of)
+        table = Summary(held_out, task.metrics, seed).table()
+        parts.append(table.assign(**dict(zip(within, group, strict=True)), bags=held_out.bags))
+    return by_model(parts).reindex(columns=[*keys, "bags", *COLUMNS])
+
+
+def by_model(parts: list[pd.DataFrame]) -> pd.DataFrame:
+    """Join tables of the same models, so that each model's rows stand together and the first still leads."""
+    if not parts:
+        return pd.DataFrame()
+    table = pd.concat(parts, ignore_index=True)
+    return table.take(pd.factorize(table["model"])[0].argsort(kind="stable")).reset_index(drop=True)
