@@ -6,6 +6,7 @@ from scipy.special import expit
 
 from bagflow.evaluation.bootstrap import HeldOut
 from bagflow.evaluation.comparison import PairedTests, against_chance
+from bagflow.evaluation.metrics import METRICS
 from bagflow.evaluation.summary import Summary
 from bagflow.evaluation.survival_tables import risk_group_test
 from bagflow.tasks import Ordinal, Regression, Survival
@@ -72,7 +73,10 @@ def p_values(kind, seed, count, trained):
         "chance": against_chance(summary, trained)["p"][0],
     }
     if trained:
-        found["added_value"] = tests.table([("joint", "first")])["p"][0]
+        # Noise does make a joint model a little worse, so only a gain is a false finding.
+        claim = tests.table([("joint", "first")]).iloc[0]
+        is_gain = (claim["difference"] > 0) == METRICS[task.metrics[0]].higher_is_better
+        found["added_value"] = claim["p"] if is_gain else 1
     if kind == "survival":
         found["log_rank"], found["log_rank_corrected"] = risk_group_test(noise).loc[0, ["p", "p_corrected"]]
     return found
