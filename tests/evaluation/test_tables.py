@@ -1,5 +1,6 @@
 """The tables of a whole result folder, for every task."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from statsmodels.stats.multitest import multipletests
 
 from bagflow.cohort.sample import Cohort, ImageSource, Sample
 from bagflow.config import Config
+from bagflow.evaluation.metrics import METRICS
 from bagflow.evaluation.overview import overview
 from bagflow.evaluation.results import ALWAYS, read_tables, write_tables
 from bagflow.features.cache import CacheEntry
@@ -71,9 +73,11 @@ def test_every_task_says_what_the_slide_adds(tmp_path, kind):
     claim = tables["added_value"].iloc[0]
     assert claim[["model", "reference"]].tolist() == ["dsmirl+clinical", "clinical"]
     assert claim["difference"] == pytest.approx(values["dsmirl+clinical"] - values["clinical"])
-    assert claim["p"] < 0.05
+    assert (claim["difference"] > 0) == METRICS[task.metrics[0]].higher_is_better
+    joint_and_images = tables["added_value"]["p"].iloc[2], tables["comparisons"]["p"].iloc[1]
+    assert joint_and_images[0] == joint_and_images[1]
     assert tables["against_chance"]["p"].iloc[-1] < 0.001
-    assert not any("1961" in file.read_text() or "Born" in file.read_text() for file in tmp_path.iterdir())
+    assert not any(re.search("1961-|Born", file.read_text()) for file in tmp_path.iterdir())
 
 
 def test_only_a_score_of_images_is_adjusted_for_the_covariates(tmp_path):

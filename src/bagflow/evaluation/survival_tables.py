@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
-from scipy.special import chdtrc, ndtr, ndtri
+from scipy.special import chdtrc, ndtri
 
 from bagflow.evaluation.bootstrap import CONFIDENCE
 from bagflow.evaluation.characteristics import in_reading_order
@@ -37,13 +37,12 @@ def risk_group_test(patients: pd.DataFrame) -> pd.DataFrame:
     time, event = _outcomes(patients)
     groups = {name: (patients["risk_group"] == name).to_numpy() for name in GROUPS}
     chi2 = log_rank(time, event, groups["high"])
-    inflation = CROSS_VALIDATED_VARIANCE if patients["fold"].nunique() > 1 else 1
     row = {"patients": len(time), "events": event.sum(), "median_follow_up": median_follow_up(time, event)}
     row |= {f"patients_{name}": rows.sum() for name, rows in groups.items()}
     for name, rows in groups.items():
         row[f"median_survival_{name}"] = median_survival(time[rows], event[rows]) if rows.any() else np.nan
     return pd.DataFrame(
-        [row | {"chi2": chi2, "p": chdtrc(1, chi2), "p_corrected": chdtrc(1, chi2 / inflation)}]
+        [row | {"chi2": chi2, "p": chdtrc(1, chi2), "p_corrected": chdtrc(1, chi2 / _inflation(patients))}]
     )
 
 
@@ -96,7 +95,9 @@ def _fit(patients: pd.DataFrame, score: Floats, covariates: pd.DataFrame) -> pd.
     with np.errstate(over="ignore"):
         table[["hazard_ratio", "ci_low", "ci_high"]] = np.exp(coefficients + np.outer([0, -1, 1], margin)).T
     few = f"Under {MIN_EVENTS_PER_TERM} events a term." * bool(event.sum() < MIN_EVENTS_PER_TERM * len(terms))
-    table = table.assign(p=2 * ndtr(-abs(coefficients / errors)), patients=len(time), events=event.sum())
+    chi2, inflation = (coefficients / errors) ** 2, np.r_[np.ones(len(terms) - 1), _inflation(patients)]
+    table = table.assign(p=chdtrc(1, chi2), p_corrected=chdtrc(1, chi2 / inflation))
+    table = table.assign(patients=len(time), events=event.sum())
     table["note"] = np.where(np.isnan(coefficients), "These patients give no finite estimate.", few)
     return table.take(np.roll(table.index, 1))
 
@@ -117,6 +118,10 @@ def _terms(covariates: pd.DataFrame, event: Flags) -> dict[tuple[str, str, str],
                 if level != reference
             }
     return terms
+
+
+def _inflation(patients: pd.DataFrame) -> int:
+    return CROSS_VALIDATED_VARIANCE if patients["fold"].nunique() > 1 else 1
 
 
 def _outcomes(patients: pd.DataFrame) -> tuple[Floats, Flags]:
