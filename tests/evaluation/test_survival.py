@@ -1,4 +1,5 @@
 import tracemalloc
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,7 @@ from hypothesis import strategies as st
 from statsmodels.duration.hazard_regression import PHReg
 from statsmodels.duration.survfunc import SurvfuncRight, survdiff
 
-from bagflow.evaluation import survival_tables
+from bagflow.evaluation import concordance, survival_tables
 from bagflow.evaluation.cox import cox
 from bagflow.evaluation.kaplan_meier import at_risk, kaplan_meier, log_rank, median_follow_up, median_survival
 from bagflow.evaluation.summary import summarise
@@ -74,11 +75,12 @@ def by_definition(predictions, horizon):
     }
 
 
-@given(SEEDS)
-def test_a_weight_counts_as_copies_of_a_patient_in_every_metric(seed):
+@given(SEEDS, st.sampled_from([1, 5, concordance.BLOCK]))
+def test_a_weight_counts_as_copies_of_a_patient_in_every_metric(seed, block):
     predictions, copies = tied(seed), np.random.default_rng(seed).integers(1, 4, 60)
     expected = by_definition(predictions.loc[predictions.index.repeat(copies)], 4)
-    assert measured(predictions, 4, copies) == pytest.approx(expected)
+    with patch.object(concordance, "BLOCK", block):
+        assert measured(predictions, 4, copies) == pytest.approx(expected)
 
 
 def test_an_offset_between_folds_changes_no_concordance():

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -29,7 +29,7 @@ class ScoredClasses(Scored):
     classes, this prior gives Jeffreys' interval.
     """
 
-    subgroup_metrics = ("auroc", "sensitivity", "specificity", "observed_expected")
+    subgroup_metrics: ClassVar[tuple[str, ...]] = ("auroc", "sensitivity", "specificity", "observed_expected")
 
     def __init__(self, predictions: pd.DataFrame, task: Task, only: str | None = None) -> None:
         super().__init__(predictions, task)
@@ -129,6 +129,7 @@ class ScoredGrades(ScoredClasses):
     """Grades count as 0, 1, 2... in the task's order."""
 
     subgroup_metrics = ("kappa", "spearman", "mae")
+    slow_metrics = ("auroc", "auprc", "calibration_slope")
 
     def __init__(self, predictions: pd.DataFrame, task: Task) -> None:
         super().__init__(predictions, task)

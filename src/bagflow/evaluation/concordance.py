@@ -1,9 +1,11 @@
 """Concordance of risks with censored times, in O(n log n) time and memory for each weighting."""
 
 import numpy as np
-import pandas as pd
 
 from bagflow.evaluation.weighted import Flags, Floats, Indices, dot, ratio, running_total
+
+BLOCK = 128
+"""Up to this many bags, multiplying by a table of their pairs is quicker than running totals."""
 
 
 class Concordance:
@@ -13,29 +15,42 @@ class Concordance:
     precedes a censoring, and two events make no pair. A pair is concordant if the case has the higher risk,
     and equal risks count half.
 
-    No table of pairs is built. Of two unequal ranks of risk, the higher has a 1 at the first binary digit
-    where they differ. So the concordant pairs fall into one set for each digit, and a running total over
-    time sums each set.
+    A fold's bags are ranked by risk and cut into blocks. Only the pairs within a block are tabulated. Of two
+    blocks, the higher has a 1 at the first binary digit where their numbers differ. So the concordant pairs
+    between blocks fall into one set for each digit, and a running total over time sums each set.
     """
 
     def __init__(self, time: Floats, event: Flags, risk: Floats, fold: Indices, is_case: Flags) -> None:
         order = 2 * np.unique(time, return_inverse=True)[1] + ~event
-        rank = pd.Series(risk).groupby(fold).rank(method="dense").to_numpy(np.intp) - 1
-        everyone, digits = np.ones(len(time), bool), int(rank.max()).bit_length()
+        everyone = np.ones(len(time), bool)
         self._comparable = _Pairs(fold, order, is_case, everyone)
-        rank += fold << digits
-        self._tied = _Pairs(rank, order, is_case, everyone)
-        self._concordant = []
+        self._tied = _Pairs(
+            fold * len(risk) + np.unique(risk, return_inverse=True)[1], order, is_case, everyone
+        )
+
+        # Of equal risks the earlier ranks lower, so that no tied pair counts as concordant too.
+        ranked, block = np.lexsort((order, risk, fold)), np.empty(len(time), np.intp)
+        block[ranked] = (np.arange(len(time)) - fold[ranked].searchsorted(fold[ranked])) // BLOCK
+        digits = int(block.max()).bit_length()
+        block += fold << digits
+        self._within = []
+        for bags in np.split(ranked, np.flatnonzero(np.diff(block[ranked])) + 1):
+            cases = np.flatnonzero(is_case[bags])
+            concordant = (np.arange(len(bags))[:, None] < cases) & (order[bags, None] > order[bags[cases]])
+            self._within.append((bags, bags[cases], concordant))
+        self._between = []
         for digit in range(digits):
-            higher = (rank >> digit) & 1 == 1
-            self._concordant.append(_Pairs(rank >> digit + 1, order, is_case & higher, ~higher))
+            higher = (block >> digit) & 1 == 1
+            self._between.append(_Pairs(block >> digit + 1, order, is_case & higher, ~higher))
 
     def __call__(self, case_weights: Floats, weights: Floats) -> Floats:
         """Give the concordant share of the pairs. A pair weighs the product of its two weights."""
-        concordant = self._tied.weight(case_weights, weights) / 2
-        for pairs in self._concordant:
-            concordant += pairs.weight(case_weights, weights)
-        return ratio(concordant, self._comparable.weight(case_weights, weights)).clip(max=1)
+        total = self._tied.weight(case_weights, weights) / 2
+        for bags, cases, concordant in self._within:
+            total += dot(case_weights.take(cases, 1), weights.take(bags, 1) @ concordant.astype(float))
+        for pairs in self._between:
+            total += pairs.weight(case_weights, weights)
+        return ratio(total, self._comparable.weight(case_weights, weights)).clip(max=1)
 
 
 class _Pairs:

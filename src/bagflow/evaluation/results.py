@@ -1,46 +1,93 @@
-"""Gather every model's held-out predictions, and measure them."""
+"""Write and read the tables of a result folder: a study, a target, an external cohort or a prediction."""
 
 import json
 import logging
 from collections.abc import Sequence
+from pathlib import Path
 
 import pandas as pd
 
-from bagflow.evaluation.collapse import collapses
-from bagflow.evaluation.comparison import compare
+from bagflow.evaluation import collapse
+from bagflow.evaluation.cautions import cautions
+from bagflow.evaluation.characteristics import table_one
+from bagflow.evaluation.held_out import measurable
 from bagflow.evaluation.lesions import Lesions, read_instances
-from bagflow.evaluation.summary import summarise, summarise_by
+from bagflow.evaluation.summary import by_model
+from bagflow.evaluation.tables import Tables, model_info, prediction_tables
 from bagflow.mil.io import CARD
 from bagflow.study.paths import ResultPaths
 from bagflow.study.study import Study
-from bagflow.utils.spreadsheets import write_csv
+from bagflow.utils.spreadsheets import read_csv, write_csv
 
 log = logging.getLogger(__name__)
 
-BREAKDOWNS = {"repeat": ["repeat"], "fold": ["repeat", "fold"], "site": ["site"]}
+ALWAYS = (
+    *("metrics", "metrics_by_repeat", "metrics_by_fold", "metrics_by_site"),
+    *("comparisons", "collapses", "against_chance", "table1"),
+)
+WHERE_THEY_APPLY = (
+    *(
+        "cautions",
+        "added_value",
+        "metrics_by_subgroup",
+        "metrics_by_class",
+        "net_benefit",
+        "sensitivity_target",
+    ),
+    *("kaplan_meier", "log_rank", "hazard_ratios", "horizon_calibration"),
+)
+TEXT = ("model", "reference", "site", "subgroup", "level", "class", "covariate", "characteristic", "note")
+"""The columns that hold names, which stay text even if they look like numbers."""
+
+
+def write_tables(
+    folder: Path, study: Study, predictions: pd.DataFrame, seed: int = 0, development: Study | None = None
+) -> Tables:
+    """Measure every model's predictions, of which the first leads, and write the tables as CSV files.
+
+    For an external cohort, `development` is the study that trained the models. A table that no longer
+    applies is removed. If no bag can be measured, that is every table.
+    """
+    paths, measured, tables = ResultPaths(folder), measurable(predictions, study), {}
+    trained_here = "fold" in predictions
+    if len(measured):
+        tables = prediction_tables(measured, study, seed)
+        located, tables["collapses"] = _judge_models(paths, study, measured, trained_here)
+        tables["metrics"] = by_model([tables["metrics"], *located])
+        trained_on = set(predictions["bag_id"]) - set(measured["bag_id"])
+        tables["table1"] = table_one(study, trained_on, development)
+        sentences = cautions(tables, measured, study, is_external=not trained_here)
+        tables["cautions"] = pd.DataFrame({"caution": list(sentences)})
+    tables = {name: table for name, table in tables.items() if name in ALWAYS or len(table)}
+    for name in (*ALWAYS, *WHERE_THEY_APPLY):
+        if name in tables:
+            write_csv(tables[name], paths.table(name))
+        else:
+            paths.table(name).unlink(missing_ok=True)
+    return tables
+
+
+def read_table(folder: Path, name: str) -> pd.DataFrame:
+    """Read one of the tables. It is empty if it does not apply."""
+    path = ResultPaths(folder).table(name)
+    if not path.exists():
+        return pd.DataFrame()
+    text = pd.read_csv(path, nrows=0).columns.tolist() if name == "table1" else TEXT
+    table = read_csv(path, text)
+    return table.astype({column: object for column in text if column in table}).fillna(
+        dict.fromkeys(text, "")
+    )
+
+
+def read_tables(folder: Path) -> Tables:
+    return {name: read_table(folder, name) for name in (*ALWAYS, *WHERE_THEY_APPLY)}
 
 
 def evaluate(study: Study, models: Sequence[str], seed: int, paths: ResultPaths) -> None:
-    classes, lesions = study.cohort.task, Lesions(study)
-    basis = classes, study.patient_of, seed
+    """Gather a study's held-out predictions in predictions.csv, and write its tables."""
     predictions = read_predictions(paths, models)
-    metrics, signs = {}, []
-    for model, own in predictions.groupby("model", sort=False):
-        instances = read_instances([paths.instances(model)])
-        metrics[model] = pd.concat([summarise(own, *basis), lesions.judge(instances)])
-        signs.append(collapses(own, instances if _attends(paths, model) else None, classes))
-    tables = {
-        "predictions": predictions,
-        "metrics": pd.concat(metrics, names=["model"]).reset_index("model"),
-        "comparisons": compare(predictions, models[0], *basis),
-        "collapses": pd.concat(signs),
-    }
-    placed = predictions.assign(site=predictions["bag_id"].map(study.site_of))
-    for name, keys in BREAKDOWNS.items():
-        tables[f"metrics_by_{name}"] = summarise_by(["model", *keys], placed, *basis)
-    for name, table in tables.items():
-        write_csv(table, paths.table(name))
-    for warning in collapse_warnings(tables["collapses"]):
+    write_csv(predictions, paths.table("predictions"))
+    for warning in collapse_warnings(write_tables(paths.folder, study, predictions, seed)["collapses"]):
         log.warning(f"Warning: {warning}")
 
 
@@ -57,7 +104,27 @@ def collapse_warnings(signs: pd.DataFrame) -> list[str]:
     ]
 
 
-def _attends(paths: ResultPaths, model: str) -> bool:
-    """Whether the model learns its attention, or weighs its instances alike by design."""
-    airs = json.loads((paths.model(model) / CARD).read_bytes())["airs"]
-    return model != "mean" and not (airs and airs["pooling"] == "label")
+def _judge_models(
+    paths: ResultPaths, study: Study, measured: pd.DataFrame, trained_here: bool
+) -> tuple[list[pd.DataFrame], pd.DataFrame]:
+    """Give each model's metrics of tiles and, if it was trained on this cohort, its signs of collapse."""
+    lesions, task = Lesions(study, set(measured["bag_id"])), study.cohort.task
+    located, signs = [], [pd.DataFrame(columns=collapse.COLUMNS)]
+    for name, predictions in measured.groupby("model", sort=False):
+        model, instances = str(name), None
+        has_instances = paths.instances(model).exists()
+        attends = trained_here and has_instances and _learns_attention(paths, model)
+        if attends or (has_instances and lesions.annotated):
+            instances = read_instances([paths.instances(model)], task.instance_column)
+            located.append(lesions.judge(instances).assign(model=model))
+        if trained_here:
+            signs.append(collapse.collapses(predictions, instances if attends else None, task))
+    return located, pd.concat(signs, ignore_index=True)
+
+
+def _learns_attention(paths: ResultPaths, model: str) -> bool:
+    """Say whether the model learns its attention, or weighs its instances alike by design."""
+    if not model_info(model).learns_attention:
+        return False
+    airs = json.loads((paths.model(model) / CARD).read_bytes()).get("airs")
+    return not (airs and airs["pooling"] == "label")

@@ -24,6 +24,8 @@ class Scored(ABC):
 
     subgroup_metrics: ClassVar[tuple[str, ...]]
     """The few that are worth reading for each subgroup, of those that the task names."""
+    slow_metrics: ClassVar[tuple[str, ...]] = ()
+    """These get no interval within a fold or a site, where one would take long and say little."""
 
     def __init__(self, predictions: pd.DataFrame, task: Any) -> None:
         self.bags = len(predictions)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bagflow.evaluation.bootstrap import DRAWS, HeldOut, interval
+from bagflow.evaluation.held_out import SCORED
 from bagflow.evaluation.metrics import METRICS
 from bagflow.evaluation.weighted import Floats
 from bagflow.tasks import Task
@@ -16,15 +17,21 @@ COLUMNS = ["metric", "value", "ci_low", "ci_high"]
 class Summary:
     """Metrics and their bootstrap draws, from which several tables can be made without drawing again.
 
-    `values` is (models, repeats, metrics), and `draws` has a last axis of DRAWS besides.
+    `values` is (models, repeats, metrics), and `draws` has a last axis of DRAWS besides. The metrics in
+    `undrawn` get no interval.
     """
 
-    def __init__(self, held_out: HeldOut, metrics: Sequence[str], seed: int) -> None:
+    def __init__(
+        self, held_out: HeldOut, metrics: Sequence[str], seed: int, undrawn: Sequence[str] = ()
+    ) -> None:
         self.held_out, self.metrics = held_out, list(metrics)
         self.values = held_out.values(metrics)
         self.draws = np.full((*self.values.shape, DRAWS), np.nan)
-        defined = ~np.isnan(self.values).all((0, 1))
-        drawn = [k for k, name in enumerate(metrics) if METRICS[name].has_interval and defined[k]]
+        drawn = [
+            k
+            for k, name in enumerate(metrics)
+            if METRICS[name].has_interval and name not in undrawn and not np.isnan(self.values[..., k]).all()
+        ]
         self.draws[:, :, drawn] = held_out.draws([metrics[k] for k in drawn], seed)
 
     def table(self) -> pd.DataFrame:
@@ -60,7 +67,7 @@ def summarise_by(
     within, parts = [key for key in keys if key != "model"], []
     for group, rows in predictions.groupby(within, sort=False) if within else [((), predictions)]:
         held_out = HeldOut(rows, task, patient_of)
-        table = Summary(held_out, task.metrics, seed).table()
+        table = Summary(held_out, task.metrics, seed, SCORED[task.kind].slow_metrics).table()
         parts.append(table.assign(**dict(zip(within, group, strict=True)), bags=held_out.bags))
     return by_model(parts).reindex(columns=[*keys, "bags", *COLUMNS])
 

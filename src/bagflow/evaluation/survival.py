@@ -21,6 +21,7 @@ class ScoredRisks(Scored):
     """
 
     subgroup_metrics = ("c_index", "observed_expected")
+    slow_metrics = ("uno_c", "brier", "brier_baseline")
 
     def __init__(self, predictions: pd.DataFrame, task: Survival) -> None:
         super().__init__(predictions, task)
@@ -91,7 +92,7 @@ class ScoredRisks(Scored):
     def _chance_followed(self, weights: Floats) -> Floats:
         """Estimate each bag's chance of being followed past its time, or the horizon if that is earlier."""
         curve, times = self._kaplan_meier(weights, ~self._event)
-        return curve.take(times.searchsorted(self._time, "right"), 1)
+        return np.asarray(curve.take(times.searchsorted(self._time, "right"), 1))
 
     def _kaplan_meier(self, weights: Floats, ends: Flags) -> tuple[Floats, Floats]:
         """Estimate the curve up to the horizon: 1, then its value after each end. Return their times too.
