@@ -124,15 +124,18 @@ ct:
 # The network that turns an instance into features.
 encoder:
   # resnet50 (to its third stage, 1,024 values, as in CLAM and TRIDENT), resnet50_full, uni, uni2, virchow,
-  # virchow2, h-optimus-0, h-optimus-1, prov-gigapath, phikon, phikon-v2, or any timm or Hugging Face name.
+  # virchow2, h-optimus-0, h-optimus-1, h0-mini, midnight, prov-gigapath, phikon, phikon-v2, or any timm or
+  # Hugging Face name.
   name: resnet50
   # A local .safetensors or .pth file, or a copy of the model's repository, in place of the download.
   weights: null
   # If given, weights with any other checksum are refused.
   sha256: null
-  # auto: float16 on a GPU, else float32, but bfloat16 for ResNet50 on a processor that has it. half: bfloat16
-  # there for every encoder, which is up to three times as fast and a little less exact.
+  # auto: the fastest precision that agrees with float32 on the job's first tiles. half: 16 bits even where
+  # the features differ a little more, down to a cosine of 0.99.
   precision: auto
+  # Stain normalisation, fitted once for each slide. macenko is for H&E only.
+  stain: none
 
 # For a sheet of feature files from CLAM, TRIDENT or STAMP, which needs no slides and no encoder.
 imported:

@@ -1,6 +1,9 @@
-from contextlib import contextmanager
+import errno
+from contextlib import contextmanager, nullcontext
 from functools import partial
+from itertools import chain, repeat
 from types import SimpleNamespace
+from unittest.mock import DEFAULT, Mock
 
 import numpy as np
 import pytest
@@ -9,8 +12,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bagflow.cohort.sample import ImageSource
-from bagflow.errors import SampleError
-from bagflow.features.encoders.encoder import Encoder
+from bagflow.errors import InputError, SampleError
+from bagflow.features.encoders.encoder import Encoder, Encodings, cut_tiles
+from bagflow.features.encoders.resnet import ResNet50
 from bagflow.features.pipeline import encode_scans
 from bagflow.features.settings import EncoderSettings
 from bagflow.readers.base import Block
@@ -70,22 +74,25 @@ def test_features_do_not_depend_on_the_threads(tmp_path, encoder):
 class Summing:
     """Stands in for the network, so that each instance's feature can be worked out from its pixels."""
 
-    device, cut = torch.device("cpu"), Encoder.cut
+    device = torch.device("cpu")
+    cut, check = staticmethod(partial(cut_tiles, device=device)), Mock()
 
     def __init__(self, batch_size):
         self.batch_size = batch_size
 
-    def __call__(self, squares):
-        assert len(squares) <= self.batch_size
-        return squares.sum((1, 2)).numpy()
+    def encode(self, parts, stain):
+        tiles = torch.cat(parts)
+        assert len(tiles) <= self.batch_size
+        return Encodings(tiles.sum((1, 2)).numpy(), np.zeros(len(tiles)), set())
 
 
 @given(
     scans=st.lists(st.lists(st.integers(-1, 9), max_size=5) | st.none(), max_size=5),
     batch_size=st.integers(1, 12),
     threads=st.integers(1, 4),
+    error=st.sampled_from([SampleError, ZeroDivisionError]),
 )
-def test_every_instance_keeps_its_place_and_a_failure_stays_with_its_scan(scans, batch_size, threads):
+def test_every_instance_keeps_its_place_and_a_failure_stays_with_its_scan(scans, batch_size, threads, error):
     """A scan is its blocks' sizes. None cannot be opened, and a block of -1 cannot be read."""
     rng, still_open = np.random.default_rng(0), set()
 
@@ -100,13 +107,13 @@ def test_every_instance_keeps_its_place_and_a_failure_stays_with_its_scan(scans,
     def read(number, index):
         assert number in still_open
         if scans[number][index] < 0:
-            raise SampleError("unreadable")
+            raise error("unreadable")
         return blocks[number][index]
 
     @contextmanager
     def opened(number):
         if scans[number] is None:
-            raise SampleError("cannot be opened")
+            raise error("cannot be opened")
         still_open.add(number)
         yield SimpleNamespace(
             decoder="", reads=lambda: (partial(read, number, i) for i in range(len(blocks[number])))
@@ -128,24 +135,64 @@ def test_every_instance_keeps_its_place_and_a_failure_stays_with_its_scan(scans,
     assert not still_open
 
 
-def test_a_broken_machine_is_not_blamed_on_the_scan():
-    def out_of_memory():
-        raise MemoryError
+@pytest.mark.parametrize(
+    "error", [MemoryError(), OSError(errno.EIO, "Input/output error"), InputError("a wrong setting")]
+)
+def test_a_broken_machine_is_not_blamed_on_the_scan(error):
+    with pytest.raises(type(error)):
+        next(encode_scans([Mock(side_effect=error)], Summing(2), 2))
 
-    with pytest.raises(MemoryError):
-        next(encode_scans([out_of_memory], Summing(2), 2))
+
+def one_block(corners=((0, 0), (4, 0), (8, 0)), dtype=np.uint8):
+    block = Block(np.ones((4, 12, 3), dtype), np.array(corners), 4, np.array(corners))
+    return nullcontext(SimpleNamespace(decoder="", reads=lambda: [lambda: block]))
 
 
-def test_running_out_of_gpu_memory_lowers_the_batch(resnet_weights):
-    encoder = Encoder(EncoderSettings(precision="float32"), resnet_weights, torch.device("cpu"))
-    squares = torch.tensor(scene()[256:512, 256:1024].reshape(256, 3, 256, 3).swapaxes(0, 1))
-    expected, network = encoder(squares), encoder.network
+def test_a_failure_of_the_device_is_not_blamed_on_the_scan():
+    encoder = Summing(2)
+    encoder.encode = Mock(side_effect=RuntimeError("CUDA error: unspecified launch failure"))
+    with pytest.raises(RuntimeError, match="CUDA"):
+        list(next(encode_scans([one_block], encoder, 2))[1])
 
-    def small_gpu(images):
+
+@contextmanager
+def failing_to_close():
+    with one_block() as reader:
+        yield reader
+    raise KeyError("handle")
+
+
+@pytest.mark.parametrize(
+    "opener", [failing_to_close, partial(one_block, [(9, 0)]), partial(one_block, dtype=np.uint16)]
+)
+def test_a_readers_slip_stays_with_its_scan(opener):
+    scans = encode_scans([opener, one_block], Summing(2), 2)
+    with pytest.raises(SampleError, match="unforeseen"):
+        list(next(scans)[1])
+    assert np.concatenate([features for _, features in next(scans)[1]]).tolist() == [[16] * 3] * 3
+
+
+def test_running_out_of_gpu_memory_lowers_the_batch(resnet_weights, monkeypatch):
+    encoder = Encoder(EncoderSettings(), resnet_weights, torch.device("cpu"))
+    tiles = torch.tensor(scene()[256:512, 256:1024].reshape(256, 3, 256, 3).swapaxes(0, 1))
+    expected, run = encoder(tiles), ResNet50.__call__
+
+    def small_gpu(network, images):
         if len(images) > 1:
             raise torch.OutOfMemoryError
-        return network(images)
+        return run(network, images)
 
-    encoder.network, encoder.batch_size = small_gpu, 4
-    np.testing.assert_allclose(encoder(squares), expected, atol=1e-3)
+    monkeypatch.setattr(ResNet50, "__call__", small_gpu)
+    encoder.batch_size = 4
+    assert cosines(encoder.encode(tiles.split(2)).features, expected).min() > 0.9999
     assert encoder.batch_size == 1
+
+
+def test_running_out_of_gpu_memory_while_cutting_lowers_the_batch(tmp_path, encoder, monkeypatch):
+    path = write_svs(tmp_path / "a.svs", scene())
+    expected = encode(path, encoder)[1]
+    cut = Mock(wraps=cut_tiles, side_effect=chain([torch.OutOfMemoryError], repeat(DEFAULT)))
+    monkeypatch.setattr("bagflow.features.encoders.encoder.cut_tiles", cut)
+    monkeypatch.setattr(encoder, "batch_size", 4)
+    np.testing.assert_allclose(cosines(encode(path, encoder)[1], expected), 1, atol=1e-4)
+    assert encoder.batch_size == 2

@@ -72,7 +72,5 @@ def _as_the_model(config: Config, card: ModelCard) -> Config:
         encoder = config.imported.encoder or trained_on.encoder
         fixed["imported"] = config.imported.model_copy(update={"encoder": encoder})
     else:
-        used = card.preprocessing["encoder"]
-        chosen = {"name": used["name"], "sha256": used["weights_sha256"]}
-        fixed["encoder"] = config.encoder.model_validate(config.encoder.model_dump() | chosen)
+        fixed["encoder"] = config.encoder.as_recorded(card.preprocessing["encoder"])
     return config.model_copy(update=fixed)

@@ -1,13 +1,18 @@
 """Finding the tissue and the instances of many scans."""
 
+import logging
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 
 from bagflow.errors import SampleError
 from bagflow.features.cache import CacheEntry, record_failure
+from bagflow.features.failures import sample_errors
+from bagflow.features.sharpness import with_sharpness
 from bagflow.features.tile_sets import save_tile_set
 from bagflow.readers.base import Modality
 from bagflow.utils.progress import Progress
+
+log = logging.getLogger(__name__)
 
 MAX_AT_ONCE = 8
 """Each scan in hand takes a few hundred megabytes."""
@@ -18,9 +23,16 @@ def tile_scans(entries: Iterable[CacheEntry], modality: Modality, threads: int) 
 
     def tile(entry: CacheEntry) -> None:
         try:
-            save_tile_set(modality.find_tiles(entry.scan), entry.tile_set)
+            with sample_errors():
+                tile_set = modality.find_tiles(entry.scan)
+                is_flat = tile_set.coords.shape[1] == 2  # a volume has no focus
+                if modality.has_pixels and is_flat:
+                    tile_set = with_sharpness(modality, entry.scan, tile_set)
         except SampleError as error:
             record_failure(entry, str(error))
+            log.warning(f"{entry.scan.path} is excluded. {error}")
+        else:
+            save_tile_set(tile_set, entry.tile_set)
 
     waiting = [entry for entry in entries if not entry.tile_set.exists()]
     progress = Progress("Tiling", len(waiting), "samples")

@@ -31,6 +31,8 @@ def collect(planned: Study) -> tuple[Study, dict[str, Store]]:
             continue
         if dropped:
             notes.append(f"`{name}`: {loss}, and were dropped.")
+        if reason := store.attributes.get("stain_not_fitted"):
+            notes.append(f"`{name}`: its stain was not normalised, since {reason}.")
         stores[name] = store
     if problems := mixtures({name: described(s.attributes["preprocessing"]) for name, s in stores.items()}):
         raise InputError(*problems)

@@ -18,6 +18,8 @@ def make_study(config: Config, sheet: ParsedSheet, synthetic: bool = False) -> t
     scans = {sample.sample_id: sample.scan for sample in sheet.cohort.samples}
     paths = {name: scan.path for name, scan in scans.items()}
     preprocessing, problems = choose_preprocessing(paths, config.tiling, config.ct, config.imported)
+    if config.encoder.stain != "none" and (preprocessing.kind == "volume" or preprocessing.imported):
+        problems.append(f"Config, `encoder.stain`: {preprocessing.modality.title} have no stain. Remove it.")
     fingerprints, entries, excluded = Fingerprints(config.store.expanduser()), {}, {}
     try:
         encoder = encoder_key(config.encoder, fingerprints) if preprocessing.modality.has_pixels else ()

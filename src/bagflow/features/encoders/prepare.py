@@ -8,7 +8,7 @@ from bagflow.features.encoders.transform import Transform
 
 
 class Prepare:
-    """(B, 3, side, side) uint8 -> (B, 3, input_px, input_px) float32."""
+    """Turns uint8 tiles (B, 3, side, side) into float32 images (B, 3, input_px, input_px)."""
 
     def __init__(self, transform: Transform, device: torch.device) -> None:
         self.transform = transform
@@ -26,3 +26,7 @@ class Prepare:
             images = images.clamp(0, 255)
         kept = slice(self.transform.offset_px, self.transform.offset_px + self.transform.input_px)
         return (images[:, :, kept, kept] - self._mean) / self._std
+
+    def green(self, images: Tensor) -> Tensor:
+        """Return the green of prepared images in grey levels, less its mean. Both H and E absorb green."""
+        return images[:, 1] * self._std[1]

@@ -1,26 +1,25 @@
-"""ResNet50 to its third or fourth stage, for inference only: every convolution is one fused kernel.
+"""ResNet50 to its third or fourth stage, for inference only, with each convolution as one fused kernel.
 
 It is built straight from the weights, since importing timm takes as long as encoding a small slide.
 """
 
 from pathlib import Path
-from pickle import UnpicklingError
 
 import torch
-from safetensors import SafetensorError
-from safetensors.torch import load_file
 from torch import Tensor
 from torch.nn.functional import conv2d, max_pool2d
 from torch.nn.utils.fusion import fuse_conv_bn_weights
 
 from bagflow.errors import InputError
+from bagflow.features.encoders.tensors import read_tensors
+from bagflow.features.encoders.transform import Transform
 
 BLOCKS = {"layer1": 3, "layer2": 4, "layer3": 6, "layer4": 3}
 ONE = [1, 1]
 
 
 class Convolution:
-    """relu(conv(x) + residual), with batch norm folded into the weights."""
+    """Computes relu(conv(x) + residual) with public operators. Batch norm is folded into the weights."""
 
     def __init__(self, weight: Tensor, bias: Tensor, stride: int) -> None:
         self.weight, self.bias = weight.contiguous(memory_format=torch.channels_last), bias
@@ -34,6 +33,8 @@ class Convolution:
 
 
 class CudnnConvolution(Convolution):
+    """The same in one cuDNN kernel."""
+
     def __call__(self, x: Tensor, residual: Tensor | None = None) -> Tensor:
         geometry = (self.stride, self.padding, ONE, 1)
         if residual is None:
@@ -42,7 +43,7 @@ class CudnnConvolution(Convolution):
 
 
 class OneDnnConvolution(Convolution):
-    """The operators that torch.compile would choose, without its minute of compiling."""
+    """The same in the oneDNN kernels that torch.compile would choose, without its minute of compiling."""
 
     def __init__(self, weight: Tensor, bias: Tensor, stride: int) -> None:
         super().__init__(weight, bias, stride)
@@ -70,38 +71,21 @@ class OneDnnConvolution(Convolution):
         return self.packed
 
 
-def fastest_convolution(device: torch.device) -> type[Convolution]:
-    if device.type == "cuda" and torch.version.cuda:
-        return CudnnConvolution
-    if device.type == "cpu" and torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512"):
-        return OneDnnConvolution
-    return Convolution
-
-
 class ResNet50:
-    """(B, 3, H, W), normalised and channels-last -> (B, width) float32."""
+    """Maps normalised, channels-last images (B, 3, H, W) to float32 features (B, width)."""
 
-    def __init__(
-        self,
-        weights: Path,
-        device: torch.device,
-        dtype: torch.dtype,
-        kind: type[Convolution],
-        stages: int = 3,
-    ) -> None:
+    def __init__(self, weights: Path, device: torch.device, stages: int = 3) -> None:
         state, layers = read_tensors(weights), tuple(BLOCKS)[:stages]
-        self.width = 128 << stages
+        self.transform = Transform()
 
         def folded(conv: str, norm: str, stride: int = 1) -> Convolution:
             names = (f"{norm}.{part}" for part in ("running_mean", "running_var", "weight", "bias"))
             try:
-                weight, mean, variance, gain, shift = (
-                    state.pop(n).float() for n in (f"{conv}.weight", *names)
-                )
+                weight, mean, variance, gain, shift = (state.pop(n) for n in (f"{conv}.weight", *names))
             except KeyError as error:
                 raise InputError(f"{weights} is not a ResNet50's weights: it lacks {error}.") from error
             weight, bias = fuse_conv_bn_weights(weight, None, mean, variance, 1e-5, gain, shift)
-            return kind(weight.detach().to(device, dtype), bias.detach().to(device, dtype), stride)
+            return Convolution(weight.detach().to(device), bias.detach().to(device), stride)
 
         self.stem = folded("conv1", "bn1", 2)
         self.blocks = []
@@ -114,27 +98,20 @@ class ResNet50:
         if extra := [name for name in state if name.startswith(layers) and "num_batches" not in name]:
             raise InputError(f"{weights} is not a ResNet50's weights: it also holds {extra[0]}.")
 
-    def __call__(self, x: Tensor) -> Tensor:
-        x = max_pool2d(self.stem(x), 3, 2, 1)
+    def accelerate(self, dtype: torch.dtype, fused: bool) -> None:
+        fused_kind = CudnnConvolution if self.stem.weight.is_cuda else OneDnnConvolution
+        kind = fused_kind if fused else Convolution
+
+        def converted(layer: Convolution) -> Convolution:
+            return kind(layer.weight.to(dtype), layer.bias.to(dtype), layer.stride[0])
+
+        self.stem = converted(self.stem)
+        self.blocks = [
+            ([*map(converted, path)], shortcut and converted(shortcut)) for path, shortcut in self.blocks
+        ]
+
+    def __call__(self, images: Tensor) -> Tensor:
+        x = max_pool2d(self.stem(images.to(self.stem.weight.dtype)), 3, 2, 1)
         for (narrow, spatial, widen), shortcut in self.blocks:
             x = widen(spatial(narrow(x)), shortcut.linear(x) if shortcut else x)
         return x.mean((2, 3), dtype=torch.float32)
-
-
-def read_tensors(weights: Path) -> dict[str, Tensor]:
-    try:
-        if weights.suffix == ".safetensors":
-            return load_file(weights)
-        return dict(torch.load(weights, map_location="cpu", weights_only=True))
-    except (
-        SafetensorError,
-        UnpicklingError,
-        EOFError,
-        RuntimeError,
-        TypeError,
-        ValueError,
-        OSError,
-    ) as error:
-        raise InputError(
-            f"{weights} is damaged, unreadable, or more than a dictionary of tensors."
-        ) from error

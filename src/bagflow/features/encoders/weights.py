@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 from bagflow.errors import InputError
-from bagflow.features.encoders.presets import PRESETS, RESNETS
+from bagflow.features.encoders.presets import PRESETS, RESNETS, preset_of
 from bagflow.utils.files import atomic_write, digest, safe_name
 
 REPOSITORY, FILE = "timm/resnet50.tv_in1k", "model.safetensors"
@@ -17,36 +17,42 @@ TENSORS = (FILE, "model-*-of-*.safetensors", "pytorch_model.bin")
 
 
 def download_name(name: str) -> str:
-    """What the store calls an encoder's download: a file for ResNet50, else a folder."""
+    """Return the name of an encoder's download in the store: a file for ResNet50, else a folder."""
     return "resnet50.safetensors" if name in RESNETS else safe_name(name)
 
 
 def model_files(weights: Path) -> list[Path]:
-    """A file of weights alone, or those of a folder that make up its model, the tensors first."""
+    """List the files that make up a model, the tensors first. `weights` is one file or a folder."""
     if weights.is_file():
         return [weights]
     if not weights.is_dir():
         raise InputError(f"Config, `encoder.weights`: there is no file {weights}.")
-    if not (names := _wanted([path.name for path in weights.iterdir()])):
+    if not (names := _model_file_names([path.name for path in weights.iterdir()])):
         raise InputError(f"{weights} holds neither {FILE} nor {TENSORS[-1]}. Name the weights' own file.")
     return [weights / name for name in names]
 
 
+def tensor_files(weights: Path) -> list[Path]:
+    return [path for path in model_files(weights) if path == weights or path.suffix != ".json"]
+
+
 def sha256(weights: Path) -> str:
-    """Of the tensors' file. How a folder's other files shape the input is recorded apart."""
+    """Return the checksum of the tensors. How a folder's other files shape the input is recorded apart."""
     sums = []
-    for path in model_files(weights):
-        if weights.is_file() or path.suffix != ".json":
-            with path.open("rb") as file:
-                sums.append(hashlib.file_digest(file, "sha256").hexdigest())
+    for path in tensor_files(weights):
+        with path.open("rb") as file:
+            sums.append(hashlib.file_digest(file, "sha256").hexdigest())
     return sums[0] if len(sums) == 1 else digest(sums)
 
 
 def fetch(name: str) -> Path:
-    """The encoder's file or folder in Hugging Face's cache."""
+    """Download an encoder into Hugging Face's cache, and return its file or folder there."""
     from huggingface_hub import hf_hub_download, snapshot_download, try_to_load_from_cache
 
-    repository, _, pinned = _repository(name).partition("@")
+    model, _, revision = name.partition("@")
+    if model in RESNETS and revision:
+        raise InputError(f"Config, `encoder.name`: `{model}` has fixed weights. Remove `@{revision}`.")
+    repository = _repository(model)
     try:
         if name in RESNETS:
             cached = try_to_load_from_cache(repository, FILE)
@@ -56,11 +62,13 @@ def fetch(name: str) -> Path:
             return file
         for tensors in ([*TENSORS[:-1], INDEX], TENSORS[-1:]):
             patterns = [*tensors, *DESCRIPTIONS]
-            folder = Path(snapshot_download(repository, revision=pinned or None, allow_patterns=patterns))
-            if folder.is_dir() and _wanted([path.name for path in folder.iterdir()]):
+            folder = Path(snapshot_download(repository, revision=revision or None, allow_patterns=patterns))
+            if folder.is_dir() and _model_file_names([path.name for path in folder.iterdir()]):
                 return folder
-    except OSError as error:
-        raise InputError(_why_not(repository, error)) from error
+    except InputError:
+        raise
+    except Exception as error:  # the HTTP client's errors, such as a proxy's refusal, are not OSErrors
+        raise InputError(_download_problem(repository, error)) from error
     raise InputError(f"{repository} holds neither {FILE} nor {TENSORS[-1]}. Choose another encoder.")
 
 
@@ -75,7 +83,7 @@ def download(target: Path, name: str = "resnet50") -> None:
                 shutil.copyfile(file, draft / file.name)
 
 
-def _wanted(names: list[str]) -> list[str]:
+def _model_file_names(names: list[str]) -> list[str]:
     for pattern in TENSORS:
         if tensors := sorted(name for name in names if "/" not in name and Path(name).match(pattern)):
             index = [INDEX] if len(tensors) > 1 else []
@@ -86,8 +94,8 @@ def _wanted(names: list[str]) -> list[str]:
 def _repository(name: str) -> str:
     if name in RESNETS:
         return REPOSITORY
-    if name in PRESETS:
-        return PRESETS[name].repository
+    if preset := preset_of(name):
+        return preset.repository
     if "/" in name:
         return name
     from timm.models import get_pretrained_cfg, is_model
@@ -104,7 +112,7 @@ def _repository(name: str) -> str:
     return found.hf_hub_id
 
 
-def _why_not(repository: str, error: Exception) -> str:
+def _download_problem(repository: str, error: Exception) -> str:
     page = f"https://huggingface.co/{repository}"
     offline = f"get its files from {page} and give their folder as `encoder.weights`."
     status = getattr(getattr(error.__cause__ or error, "response", None), "status_code", None)
@@ -113,4 +121,7 @@ def _why_not(repository: str, error: Exception) -> str:
             f"Hugging Face refuses {repository} ({status}): it is gated, private or misspelt. If it "
             f"is gated, accept its terms on its page, then run `hf auth login` or set HF_TOKEN. Or {offline}"
         )
-    return f"The encoder's weights could not be downloaded ({error}). Check the network, or {offline}"
+    return (
+        f"The encoder's weights could not be downloaded ({type(error).__name__}: {error}). Check the "
+        f"network, any proxy in HTTPS_PROXY and the free disk space, or {offline}"
+    )
