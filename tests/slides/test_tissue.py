@@ -28,6 +28,7 @@ STAINS = {
     "pale haematoxylin": (222, 225, 236),
     "DAB": (120, 75, 40),
     "dense DAB": (60, 35, 20),
+    "melanin": (45, 32, 24),
 }
 INKS = {
     "green": (40, 160, 120),
@@ -35,6 +36,8 @@ INKS = {
     "navy": (25, 35, 170),
     "red": (215, 25, 50),
     "black": (30, 30, 32),
+    "brownish black": (28, 22, 16),
+    "thin brownish black": (60, 49, 38),
 }
 
 
@@ -74,7 +77,7 @@ def test_every_stain_is_kept_beside_a_dark_piece(stain, shape):
     assert_finds(slide((dark, "lymphocytes"), (shape, stain)), dark | shape)
 
 
-@pytest.mark.parametrize("stain", ["blood", "lymphocytes", "overstained lymphocytes", "dense DAB"])
+@pytest.mark.parametrize("stain", ["blood", "lymphocytes", "overstained lymphocytes", "dense DAB", "melanin"])
 def test_a_band_of_strong_stain_within_tissue_is_not_pen(stain):
     piece = disc(250, 250, 220)
     assert_finds(slide((piece, "eosin"), (bar(60, 230, 440, 260), stain)), piece)
@@ -274,3 +277,20 @@ def test_real_pen_is_left_out_of_a_full_sized_overview(data, name):
     size = (2 * picture.width, 2 * picture.height)
     mask = find_tissue(np.asarray(picture.resize(size)), 12).mask
     assert (mask[np.asarray(thumbnail(data, f"{name}_mask.png").resize(size))] == ARTEFACT).mean() > 0.9
+
+
+@pytest.mark.parametrize("mpp", [4, 8, 16])
+@pytest.mark.parametrize("margin", [0, 100])
+def test_real_brownish_black_ink_is_pen(data, mpp, margin):
+    folder = data / "cases" / "black-pen"
+    ink = np.pad(
+        Image.open(folder / "pen_black.png").convert("RGB"), ((margin, 0), (0, 0), (0, 0)), "maximum"
+    )
+    with pytest.raises(SampleError, match="only glass and pen"):
+        find_tissue(ink, mpp)
+    tissue = np.asarray(Image.fromarray(slide((disc(250, 250, 200), "eosin"))).resize((500, len(ink))))
+    mask = find_tissue(np.hstack([ink, tissue]), mpp).mask[margin:, : ink.shape[1]]
+    assert (
+        mask[np.asarray(Image.open(folder / "pen_black_mask.png").convert("L")) > 0] == ARTEFACT
+    ).mean() > 0.9
+    assert (mask == TISSUE).mean() < 0.001

@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from math import ceil
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
+from skimage.morphology import remove_small_objects
 
 from bagflow.readers.base import Pixels
 
@@ -24,7 +26,7 @@ class Density:
 
     @classmethod
     def against(cls, glass: NDArray[np.float64], planes: Pixels, mpp: float) -> "Density":
-        """`planes` is (3, H, W). Fat can be a little brighter than the glass; white fill far more."""
+        """Convert (3, H, W) pixels. Fat can be a little brighter than the glass, and white fill far more."""
         tables = np.log((glass[:, None] + 1) / np.arange(1, 257)).clip(-0.05).astype(np.float32)
         red, green, blue = (table[plane] for table, plane in zip(tables, planes, strict=True))
         return cls(red, green, blue, mpp)
@@ -66,19 +68,18 @@ class Density:
         return ~self.grown(~mask, by_um)
 
     def opened(self, mask: Mask, width_um: float) -> Mask:
-        """Without the parts that are narrower than this."""
+        """Remove the parts that are narrower than this."""
         return self.grown(self.shrunk(mask, width_um / 2), width_um / 2)
 
     def closed(self, mask: Mask, gap_um: float) -> Mask:
-        """With gaps narrower than this filled, though not one between the mask and the picture's edge."""
+        """Fill the gaps that are narrower than this, but none between the mask and the picture's edge."""
         margin = self.pixels(gap_um / 2)
         return ~self.opened(~np.pad(mask, margin), gap_um)[margin:-margin, margin:-margin]
 
     def larger(self, mask: Mask, than_mm2: float) -> Mask:
-        """Without the pieces that are smaller than this."""
-        labels, _ = ndimage.label(mask)
-        keep: Mask = np.bincount(labels.ravel()) * (self.mpp / 1000) ** 2 >= than_mm2
-        return np.asarray(mask & keep[labels])
+        """Remove the pieces that are smaller than this."""
+        too_few = max(ceil(than_mm2 / (self.mpp / 1000) ** 2) - 1, 0)
+        return np.asarray(remove_small_objects(mask, max_size=too_few))
 
 
 def blurred(plane: Plane, side: int) -> Plane:
@@ -86,7 +87,7 @@ def blurred(plane: Plane, side: int) -> Plane:
 
 
 def touching(mask: Mask, seeds: Mask, share: float = 0) -> Mask:
-    """The pieces of `mask` of which more than this share is seeds."""
+    """Keep the pieces of `mask` of which more than this share is seeds."""
     if not (seeds := seeds & mask).any():
         return seeds
     labels, count = ndimage.label(mask)
@@ -96,7 +97,7 @@ def touching(mask: Mask, seeds: Mask, share: float = 0) -> Mask:
 
 
 def _spread(mask: Mask, reach: int) -> Mask:
-    """Dilation down the rows, by doubling shifts: some twenty times as fast as scipy's filters."""
+    """Dilate down the rows by doubling shifts, which is 8 times as fast as SciPy or scikit-image."""
     spread, done = mask.copy(order="K"), 0
     while done < reach:
         step = min(done + 1, reach - done)

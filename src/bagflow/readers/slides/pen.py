@@ -17,6 +17,8 @@ WIDEST_STROKE_UM = 3000
 MIN_MARK_MM2 = 0.03
 MAX_GRAIN = 0.06
 """As a share of the density. The inks that were measured have 0.01 to 0.045."""
+MAX_WARM_CHROMA = 0.45
+"""As a share of the grey. Brownish black ink has about 0.3, and DAB about 1 until it saturates."""
 
 
 @dataclass(frozen=True)
@@ -44,13 +46,14 @@ class _Patch:
 
     @property
     def is_stroke(self) -> bool:
-        """Far longer than it is wide, be it straight or a ring."""
+        """Tell whether it is far longer than it is wide, be it straight or a ring."""
         return self.length_um > 1500 and self.length_um**2 > 6e6 * self.density.area_mm2(self.inside)
 
 
 def find_pen(density: Density, stained: Mask) -> Mask:
-    """The ink, with its pale fringe. `stained` is all that has colour, ink included."""
+    """Find the ink, with its pale fringe. `stained` is all that has colour, ink included."""
     inks = [find(density, stained) for find in (_green_and_blue, _red, _black)]
+    inks[2] |= find_brownish_black(density)
     pen = inks[0] | inks[1] | inks[2]
     if not pen.any():
         return pen
@@ -65,7 +68,7 @@ def _quantile(plane: Plane, where: Mask, share: float) -> float:
 
 
 def _patches(density: Density, coloured: Mask) -> Iterator[_Patch]:
-    """The pieces of this colour that are neither too fine nor too broad for a pen."""
+    """Yield the pieces of this colour that are neither too fine nor too broad for a pen."""
     solid = density.opened(coloured, THINNEST_STROKE_UM)
     if not solid.any():
         return
@@ -86,7 +89,7 @@ def _on_glass(density: Density, other_colours: Mask) -> Mask:
 
 
 def _unfocused_strokes(density: Density, patches: list[_Patch], tissue: Mask) -> list[_Patch]:
-    """Strokes far smoother than the tissue of their own slide, which are ink even in a stain's colour."""
+    """Pick the strokes far smoother than their slide's tissue, which are ink even in a stain's colour."""
     usual_grain = _quantile(density.grain / np.maximum(density.mean, 0.05), tissue, 0.5)
     return [patch for patch in patches if patch.is_stroke and patch.grain < usual_grain / 3]
 
@@ -121,7 +124,7 @@ def _green_and_blue(density: Density, stained: Mask) -> Mask:
 
 
 def _red(density: Density, stained: Mask) -> Mask:
-    """Blood can have the very colour, so a stroke must be seen on bare glass, or be beyond doubt."""
+    """Find red ink. Blood has the same colour, so a stroke must cross bare glass, or be long and smooth."""
     hue, chroma = density.hue, density.chroma
     reddish = (hue > -70) & (hue < -34) & (chroma > 0.05)
     patches = [p for p in _patches(density, reddish & (chroma > 0.6)) if p.grain < MAX_GRAIN]
@@ -151,7 +154,7 @@ def _red(density: Density, stained: Mask) -> Mask:
 
 
 def _black(density: Density, stained: Mask) -> Mask:
-    """Black ink adds grey to what is under it, where more stain adds colour too."""
+    """Find black ink. It adds only grey to what is under it, whereas more stain adds colour too."""
     grey, chroma = density.grey, density.chroma
     # Well above this slide's tissue, unless what passes for that is itself ink.
     least_grey = min(max(2 * _quantile(grey, stained, 0.5) + 0.2, 0.75), 1.6)
@@ -163,3 +166,17 @@ def _black(density: Density, stained: Mask) -> Mask:
     if _area_mm2(marks) > 1:  # the pen is proved, so its lighter strokes count too
         marks += [patch for patch in patches if patch.median(chroma) < 0.7 * patch.median(grey)]
     return _painted(density, marks, (grey > 0.7 * least_grey) & ~brown, 150)
+
+
+def find_brownish_black(density: Density) -> Mask:
+    """Find black ink with a warm cast. Dense DAB and melanin share its hue, so it must be very smooth."""
+    dull = (density.chroma < MAX_WARM_CHROMA * density.grey) & (density.grey > 0.1)
+    warm = (density.hue < -62) & (density.hue > -125) & (density.chroma > 0.2 * density.grey)
+    # The cast fades where the ink is thickest, and takes on the hue of any tissue beneath.
+    patches = [p for p in _patches(density, dull & (density.grey > 0.75)) if p.grain < MAX_GRAIN / 2]
+    strokes = [patch for patch in patches if patch.is_stroke or patch.grain < MAX_GRAIN / 6]
+    if not any(stroke.share(warm) > 0.1 for stroke in strokes):
+        return np.zeros_like(dull)
+    over_tissue = (density.grey > 1.2) & (density.chroma < 0.7 * density.grey)
+    patches += [patch for patch in _patches(density, over_tissue) if patch.grain < MAX_GRAIN]
+    return _painted(density, patches, (dull & warm) | over_tissue)

@@ -9,11 +9,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
+from scipy import ndimage
 
 from bagflow.errors import SampleError
 from bagflow.readers.base import ARTEFACT, BACKGROUND, TISSUE, Pixels
 from bagflow.readers.slides.density import Density, Mask, Plane, blurred, touching
-from bagflow.readers.slides.pen import find_pen
+from bagflow.readers.slides.pen import WIDEST_STROKE_UM, find_pen
 
 WORKING_MPP = 16
 """A finer overview is reduced towards this, so that nuclei blend into their tissue."""
@@ -27,7 +28,7 @@ PALE_TINT = 0.028
 FAINT_TINT = 0.008
 """So little counts only where there is texture too."""
 MIN_GRAIN = 0.004
-BLACK, WHITE = 24, 254
+PURE_BLACK, BLACK, WHITE = 4, 24, 254
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class Tissue:
 
 
 def find_tissue(overview: Pixels, overview_mpp: float) -> Tissue:
-    """Raises SampleError if there is none, or if the slide is not bright-field."""
+    """Mark the tissue and the pen. Raises SampleError if there is no bright-field tissue."""
     height, width = overview.shape[:2]
     least_step = 2 if height * width > MAX_WORKING_PIXELS and overview_mpp <= 30 else 1
     step = max(least_step, min(int(WORKING_MPP / overview_mpp), min(height, width) // 32))
@@ -47,9 +48,9 @@ def find_tissue(overview: Pixels, overview_mpp: float) -> Tissue:
     _refuse_dark_field(planes)
     glass = _glass(planes)
     density = Density.against(glass, planes, overview_mpp * step)
-    fill = _black_fill(planes, density)
+    fill, crosses_edge = _black_fill(planes, density)
     stained = (density.chroma > np.maximum(CLEAR_CHROMA, 0.15 * density.grey)) & ~fill
-    pen = find_pen(density, stained) & ~fill
+    pen = find_pen(density, stained) & (crosses_edge | ~fill)
     tissue = _tissue(density, stained, _fine_stain(overview, glass, step), ~(pen | fill))
     if not tissue.any():
         raise SampleError(
@@ -76,7 +77,7 @@ def _refuse_dark_field(planes: Pixels) -> None:
 
 
 def _glass(planes: Pixels) -> NDArray[np.float64]:
-    """The colour of what is bright, even and nearly grey. Pure white may be no glass, but unscanned."""
+    """Measure the glass: what is bright, even and nearly grey. Pure white may be unscanned instead."""
     height, width = (side // 4 * 4 for side in planes.shape[1:])
     corners = np.stack([planes[:, y:height:4, x:width:4] for y in (0, 3) for x in (0, 3)]).reshape(4, 3, -1)
     colours = corners.mean(0)
@@ -93,16 +94,25 @@ def _glass(planes: Pixels) -> NDArray[np.float64]:
     return np.full(3, 255.0 if white.any() else 245.0)
 
 
-def _black_fill(planes: Pixels, density: Density) -> Mask:
-    """What a scanner or converter has painted black, from the picture's edge inwards."""
-    black = planes.max(0) <= BLACK
-    edge = np.ones_like(black)
+def _black_fill(planes: Pixels, density: Density) -> tuple[Mask, Mask]:
+    """Find the black that reaches the picture's edge, and the part of it that could be a pen's stroke.
+
+    Scanners fill with pure black, or along the edge. A stroke is not quite black, and only crosses the edge.
+    """
+    brightest = planes.max(0)
+    edge = np.ones(brightest.shape, bool)
     edge[1:-1, 1:-1] = False
-    return density.grown(touching(black, edge), 2 * density.mpp)
+    fill = touching(brightest <= BLACK, edge)
+    if not fill.any():
+        return fill, fill
+    labels, _ = ndimage.label(fill)
+    is_narrow = np.bincount(labels[edge]) * density.mpp < WIDEST_STROKE_UM
+    crossing = fill & is_narrow[labels] & ~touching(fill, brightest <= PURE_BLACK, 0.5)
+    return density.grown(fill, 2 * density.mpp), density.grown(crossing, 2 * density.mpp)
 
 
 def _fine_stain(overview: Pixels, glass: NDArray[np.float64], step: int) -> Mask:
-    """Scattered nuclei and the walls of fat cells, whose purple is lost as the overview is reduced."""
+    """Find scattered nuclei and the walls of fat cells, whose purple is lost as the overview is reduced."""
     purple = overview[..., 2].astype(np.int16) - overview[..., 1] > int(max(glass[2] - glass[1], 0)) + 12
     purple &= overview[..., 2] > 100
     return np.asarray(Image.fromarray(purple).convert("L").reduce(step)) > 0.05 * 255
@@ -132,12 +142,12 @@ def _tissue(density: Density, stained: Mask, fine: Mask, usable: Mask) -> Mask:
 
 
 def _traces(density: Density, where: Mask) -> tuple[Plane, Mask]:
-    """What shows fat and barely stained tissue: a trace of stain, and a texture that glass lacks."""
+    """Measure what shows fat and pale tissue: a trace of stain, and a texture that glass lacks."""
     side = 2 * density.pixels(50) + 1
     weight = np.maximum(blurred(where.astype(np.float32), side), 0.3)
 
     def around(plane: Plane, cap: float) -> Plane:
-        """Capped, so that one speck does not colour its surroundings."""
+        """Average locally, with a cap so that one speck does not colour its surroundings."""
         return blurred(np.clip(plane, -cap, cap) * where, side) / weight
 
     red, green, blue = density.red, density.green, density.blue
@@ -152,7 +162,7 @@ def _traces(density: Density, where: Mask) -> tuple[Plane, Mask]:
 
 
 def _concerns(density: Density, tissue: Mask, stained: Mask, pen: Mask) -> tuple[str, ...]:
-    """Empty for an ordinary slide."""
+    """List the reasons to look at this mask. An ordinary slide has none."""
     concerns = []
     tissue_mm2, pen_mm2 = density.area_mm2(tissue), density.area_mm2(pen)
     if pen_mm2 > 0.01 * tissue_mm2:
