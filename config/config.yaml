@@ -112,8 +112,8 @@ ct:
   size: null
   # The least distance in millimetres between the slices that are used. 0 uses every slice.
   step: 0.0
-  # lung, mediastinum, brain, bone, or your own as {level: -600, width: 1500}. A list of three becomes the
-  # red, green and blue channels.
+  # lung, mediastinum, brain, bone, or your own as {level: -600, width: 1500}. MR, PET and other values that
+  # are not Hounsfield units need your own. A list of three becomes the red, green and blue channels.
   window: lung
   # The encoder sees nothing outside this. `lungs` is all that the ribs enclose, consolidation included. auto:
   # lungs under the lung window, else body.

@@ -1,5 +1,8 @@
 """One lopsided body, and the ways in which it can be saved. Arrays are (z, y, x) along LPS."""
 
+import shutil
+from pathlib import Path
+
 import imagecodecs
 import numpy as np
 import SimpleITK
@@ -126,7 +129,15 @@ def write_enhanced(path, voxels, **tags):
     return path
 
 
+def write_zip(folder, voxels):
+    series = write_series(folder / "zipped" / "study" / "series", voxels)
+    return Path(shutil.make_archive(folder / "scan", "zip", series.parents[1]))
+
+
 FORMATS = {
+    "zip": write_zip,
+    "pair": lambda folder, voxels: write_itk(folder / "pair.hdr", voxels, "RAI"),
+    "gzipped pair": lambda folder, voxels: write_itk(folder / "gz.img.gz", voxels, "LPI"),
     "dicom": lambda folder, voxels: write_series(folder / "series", voxels),
     "lossless": lambda folder, voxels: write_series(folder / "jpeg", voxels, syntax=uid.JPEGLosslessSV1),
     "enhanced": lambda folder, voxels: write_enhanced(folder / "enhanced.dcm", voxels),

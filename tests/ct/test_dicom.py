@@ -7,6 +7,7 @@ from pydicom import uid
 
 from bagflow.cohort.sample import ImageSource
 from bagflow.errors import SampleError
+from bagflow.readers.ct.modality import Volumes
 from bagflow.readers.ct.read import open_volume
 from bagflow.readers.ct.settings import CT
 from bagflow.readers.ct.volume import decoding
@@ -157,3 +158,47 @@ def test_an_end_slice_cut_anywhere_is_never_dropped_silently(tmp_path, syntax):
 def test_a_broken_machine_is_not_blamed_on_the_file(tmp_path, error):
     with pytest.raises(type(error)), decoding(tmp_path):
         raise error
+
+
+HEAD_MM = np.cumsum([0] + [4] * 13 + [1.08] + [7] * 13)
+
+
+def write_head(folder, heights, numbers=None):
+    """Each slice's tissue has its own index as its value."""
+    for index, height in enumerate(heights):
+        plane = np.where(body()[3] > -990, index, -1000).astype(np.int16)
+        number = index + 1 if numbers is None else int(numbers[index])
+        write_slice(folder / f"{index}.dcm", plane, height, InstanceNumber=number)
+    return folder
+
+
+@pytest.mark.parametrize(("step", "count"), [(0, 28), (5, 21), (10, 12)])
+@pytest.mark.parametrize("missing_slices", ["refuse", "skip"])
+def test_a_complete_series_with_two_spacings_is_thinned_by_distance(tmp_path, step, count, missing_slices):
+    settings = {"window": {"level": 0, "width": 255}, "step": step, "missing_slices": missing_slices}
+    tile_set, pixels = bag(write_head(tmp_path, HEAD_MM), **settings)
+    heights = HEAD_MM[pixels[:, 128, 128, 0] - 128]
+    assert len(set(heights)) == len(heights) == count
+    assert -np.diff(heights).max() >= step
+    assert tile_set.concerns == ("The series is complete, but its slices lie 1.08 to 7 mm apart.",)
+    np.testing.assert_allclose(tile_set.coords[:, 2] * tile_set.facts["affine_lps"][2][2], heights, atol=0.55)
+    was_wrong = step > 0 and missing_slices == "skip"
+    assert Volumes(CT(**settings)).revision(ImageSource(path=tmp_path)) == was_wrong
+
+
+@pytest.mark.parametrize("renumbered", [False, True])
+def test_a_slice_lost_from_an_uneven_series_is_noticed(tmp_path, renumbered):
+    numbers = None if renumbered else np.delete(np.arange(28), 20)
+    with pytest.raises(SampleError, match="missing"):
+        bag(write_head(tmp_path, np.delete(HEAD_MM, 20), numbers))
+
+
+def test_copied_files_and_reformats_are_ignored(tmp_path):
+    write_series(tmp_path, body())
+    (tmp_path / "IM3 (1)").write_bytes((tmp_path / "IM3").read_bytes())
+    tags = {"SeriesInstanceUID": "1.9", "SeriesNumber": 602, "ImageType": ["DERIVED", "SECONDARY", "MPR"]}
+    tags["ImageOrientationPatient"] = [1, 0, 0, 0, 0, -1]
+    for y in range(4):
+        write_slice(tmp_path / f"mpr{y}", body()[:, y], 0, ImagePositionPatient=[0, y, 0], **tags)
+    assert np.array_equal(hounsfield(tmp_path), body())
+    assert hounsfield(tmp_path, "602").shape == (12, 4, 100)

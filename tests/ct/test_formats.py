@@ -14,9 +14,11 @@ from pydicom import uid
 
 from bagflow.cohort.sample import ImageSource
 from bagflow.errors import SampleError
-from bagflow.readers.ct.kind import files_of, is_volume
+from bagflow.readers.ct.files import files_of
+from bagflow.readers.ct.modality import Volumes
 from bagflow.readers.ct.read import open_volume
 from bagflow.readers.ct.settings import CT
+from bagflow.readers.kinds import Kind, kind_of
 from tests.ct.scans import FORMATS, NAME, SERIES_UID, bag, body, write_itk, write_series
 
 ORIENTATIONS = [
@@ -24,6 +26,10 @@ ORIENTATIONS = [
     for axes in itertools.permutations(["LR", "PA", "SI"])
     for letters in itertools.product(*axes)
 ]
+
+
+def is_volume(path):
+    return kind_of(path) == Kind.VOLUME
 
 
 @pytest.mark.parametrize("instances", ["slices", "patches"])
@@ -91,11 +97,19 @@ def test_a_nifti_of_doubtful_orientation_is_refused(tmp_path, qform, sform, caus
         bag(tmp_path / "a.nii")
 
 
-def test_an_nrrd_without_a_space_is_refused(tmp_path):
-    header = b"NRRD0004\ntype: short\ndimension: 3\nsizes: 100 80 12\nendian: little\nencoding: raw\n\n"
-    (tmp_path / "a.nrrd").write_bytes(header + body().tobytes())
+@pytest.mark.parametrize("space", ["", "3D-right-handed", "3D-left-handed", "scanner-xyz", "RAS"])
+def test_an_nrrd_needs_an_anatomical_space(tmp_path, space):
+    lines = f"space: {space}\nspace directions: (3,0,0) (0,3,0) (0,0,5)\n" if space else ""
+    header = (
+        f"NRRD0004\ntype: short\ndimension: 3\nsizes: 100 80 12\n{lines}endian: little\nencoding: raw\n\n"
+    )
+    (path := tmp_path / "a.nrrd").write_bytes(header.encode() + body().tobytes())
+    assert Volumes(CT()).revision(ImageSource(path=path)) == (space != "RAS")
+    if space == "RAS":
+        assert len(bag(path)[1]) == 11
+        return
     with pytest.raises(SampleError, match="which way"):
-        bag(tmp_path / "a.nrrd")
+        bag(path)
 
 
 @pytest.mark.parametrize("name", ["a.nii.gz", "a.nrrd", "a.mha"])
@@ -189,7 +203,8 @@ def test_volumes_are_told_from_slides(tmp_path):
     assert all(is_volume(write(tmp_path, body())) for write in FORMATS.values())
     slide = write_series(tmp_path / "slide", body()[:1], SOPClassUID=uid.VLWholeSlideMicroscopyImageStorage)
     Image.new("L", (8, 8)).save(slide / "a.png")
-    slides = [slide, slide / "IM0", slide / "a.png", tmp_path / "absent.svs", tmp_path / "absent.h5"]
+    Image.new("L", (8, 8), 240).save(tmp_path / "glass.png")
+    slides = [slide, slide / "IM0", tmp_path / "glass.png", tmp_path / "absent.svs", tmp_path / "absent.h5"]
     assert not any(map(is_volume, slides))
     (slide / "IM0").unlink()
     assert is_volume(slide)

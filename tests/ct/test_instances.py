@@ -1,6 +1,7 @@
 import nibabel
 import numpy as np
 import pytest
+import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
@@ -11,6 +12,7 @@ from bagflow.cohort.sample import ImageSource
 from bagflow.datasets.phantoms import Chest, write_phantoms
 from bagflow.errors import SampleError
 from bagflow.readers.ct.mask import body_mask, lung_mask
+from bagflow.readers.ct.modality import Volumes
 from bagflow.readers.ct.read import open_volume
 from bagflow.readers.ct.settings import CT
 from bagflow.readers.ct.source import cut
@@ -147,3 +149,34 @@ def test_phantoms_repeat_and_differ_only_by_their_opacities(tmp_path):
     added = ill - Chest(np.random.default_rng([3, 1])).scan(ill=False)[0]
     assert 150 < added[truth].mean() < 800
     assert np.mean(added[~truth] == 0) > 0.97
+
+
+NOT_CT = {
+    "MR": (body() + 1000) / 3,
+    "PET": (body() + 1000) / 800,
+    "offset": body() + 1024,
+    "padded offset": np.where(np.arange(100) < 5, -2000, body() + 1024),
+}
+
+
+@pytest.mark.parametrize("kind", NOT_CT)
+def test_a_volume_that_its_window_flattens_is_refused_with_a_window_that_works(tmp_path, kind):
+    path = write_itk(tmp_path / "a.nii", NOT_CT[kind].astype(np.float32))
+    for mask, cause in (("auto", "not Hounsfield"), ("none", "flattens")):
+        with pytest.raises(SampleError, match=cause) as raised:
+            bag(path, mask=mask)
+        tile_set, pixels = bag(path, **yaml.safe_load(str(raised.value).split("`")[1])["ct"])
+        assert not [concern for concern in tile_set.concerns if "window" in concern]
+        assert pixels[5].std() > 20
+
+
+def test_a_window_for_hounsfield_units_on_other_values_is_a_concern(tmp_path):
+    tile_set, _ = bag(write_itk(tmp_path / "a.nii", body() + 1024), mask="none", window="bone")
+    assert "window is for Hounsfield units" in tile_set.concerns[0]
+
+
+def test_instances_are_shown_in_the_order_asked(tmp_path):
+    path, rows = write_itk(tmp_path / "a.nii", body()), [20, 0, 21, 1]
+    tile_set, pixels = bag(path, instances="patches")
+    shown = Volumes(CT(instances="patches")).tiles(ImageSource(path=path), tile_set, tile_set.coords[rows])
+    assert np.array_equal(shown, pixels[rows])

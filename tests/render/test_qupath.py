@@ -9,8 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bagflow.cohort.sample import ImageSource
+from bagflow.readers.annotations.read import read_region
+from bagflow.readers.annotations.shapes import Canvas
 from bagflow.readers.feature_files.modality import PIXELS, bare_tile_set
-from bagflow.readers.slides.annotations import read_outline
 from bagflow.readers.slides.modality import Slides
 from bagflow.readers.slides.settings import Tiling
 from bagflow.render.qupath import write_qupath
@@ -66,4 +67,4 @@ def test_mrxs_is_counted_from_its_scanned_area_and_reads_back_onto_the_same_tile
     corners = np.array([detection["geometry"]["coordinates"][0][0] for detection in detections])
     np.testing.assert_array_equal(corners + tile_set.facts["bounds"], tile_set.coords)
     tiles = shapely.box(*tile_set.coords.T, *(tile_set.coords + tile_set.extent).T)
-    assert read_outline(path, tile_set.facts["bounds"]).equals(shapely.union_all(tiles[:2]))
+    assert read_region(path, Canvas(tile_set.facts["bounds"])).equals(shapely.union_all(tiles[:2]))

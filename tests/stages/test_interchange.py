@@ -8,7 +8,11 @@ import pytest
 import torch
 
 from bagflow import api
+from bagflow.cohort.sample import ImageSource
 from bagflow.errors import InputError, SampleError
+from bagflow.features.export import write_stamp, write_trident
+from bagflow.readers.feature_files.read import read_features, read_tiles
+from bagflow.readers.feature_files.settings import Imported
 from tests.stages.in_process import bagflow, read, run_study
 from tests.workflow.studies import write_sheet
 
@@ -106,7 +110,7 @@ def test_every_age_of_stamp(tmp_path, load, about, step):
         ({"features": FEATURES * 1e6, "coords": COORDS}, "not finite"),
         ({"features": FEATURES * np.nan, "coords": COORDS}, "not finite"),
         ({"features": FEATURES[:0], "coords": COORDS[:0]}, "no tiles"),
-        ({"features": FEATURES[0]}, "a row a tile"),
+        ({"features": np.stack([FEATURES] * 2)}, "a row a tile"),
         ({"features": FEATURES, "coords": COORDS[:2]}, "3 tiles but 2 positions"),
         ({"features": FEATURES, "coords": COORDS * np.nan}, "an x and a y"),
         ({"feats": FEATURES, "coords": COORDS}, "unit"),
@@ -151,3 +155,108 @@ def test_exported_tables_and_what_is_left_alone(trained, tmp_path):
     (tmp_path / "samples.csv").write_text("mine")
     assert "Choose another" in bagflow(*command, tmp_path, fails=True)
     assert "not a study" in bagflow("export", tmp_path, "--format", "clam", "--out", tmp_path, fails=True)
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_an_axis_of_length_one_is_dropped(tmp_path, load, monkeypatch, axis):
+    monkeypatch.setattr("bagflow.readers.feature_files.read.ROWS_AT_ONCE", 2)
+    path = write(tmp_path / "a.h5", features=np.expand_dims(FEATURES, axis), coords=COORDS[None])
+    np.testing.assert_array_equal(np.concatenate(list(read_features(path))), FEATURES.astype(np.float16))
+    np.testing.assert_array_equal(read_tiles(ImageSource(path=path), Imported()).coords, COORDS)
+
+
+@pytest.mark.parametrize("array", [FEATURES, np.asfortranarray(FEATURES), FEATURES.astype(">f8")])
+def test_tridents_pt_files_hold_an_array_and_keep_their_positions_beside_it(tmp_path, load, array):
+    write(tmp_path / "patches/a_patches.h5", on_coords=TRIDENT, coords=COORDS)
+    (path := tmp_path / "features_uni_v2/a.pt").parent.mkdir()
+    torch.save(array, path)
+    bag = load(path)
+    np.testing.assert_array_equal(bag.features, FEATURES.astype(np.float16))
+    np.testing.assert_array_equal(bag.coords, COORDS)
+    assert (bag.attributes["extent"], bag.attributes["preprocessing"]["encoder"]["name"]) == (512, "uni_v2")
+
+
+def test_an_array_of_objects_is_never_built(tmp_path, load):
+    class Touches:
+        def __reduce__(self):
+            return Path.touch, (tmp_path / "ran",)
+
+    for name, content in (("a.pt", Touches()), ("b.pt", 1.5)):
+        torch.save(np.array([[content]], object), tmp_path / name)
+        with pytest.raises(SampleError, match=r"more than a tensor|floating-point"):
+            load(tmp_path / name)
+    assert not (tmp_path / "ran").exists()
+
+
+def test_slide_vectors_are_bags_of_one_instance(tmp_path):
+    vectors = np.random.default_rng(0).normal(size=(12, 8)) + 3 * (np.arange(12) % 2)[:, None]
+    rows = [{"path": f"slide_features_titan/{n}.h5", "label": ["normal", "tumour"][n % 2]} for n in range(12)]
+    for row, vector in zip(rows, vectors, strict=True):
+        write(tmp_path / row["path"], on_coords=TRIDENT, features=vector, coords=COORDS)
+    write_sheet(tmp_path, rows)
+    study = run_study(tmp_path, until="draw", models=["dsmirl"])
+    for bag in api.open_study(study):
+        np.testing.assert_array_equal(bag.features, [vectors[int(bag.name)].astype(np.float16)])
+        assert bag.attributes["preprocessing"]["encoder"]["name"] == "titan"
+
+
+@pytest.mark.parametrize("has_patch_files", [False, True])
+def test_clam_files_of_two_levels_are_refused_unless_the_pixel_sizes_explain_it(tmp_path, has_patch_files):
+    for name, level, downsample in (("a", 0, 1), ("b", 1, 2)):
+        coords = np.argwhere(np.ones((3, 3))) * 256 * downsample
+        write(tmp_path / f"h5_files/{name}.h5", features=np.tile(FEATURES, (3, 1)), coords=coords)
+        if has_patch_files:
+            about = {"patch_size": 256, "patch_level": level, "downsample": (downsample,) * 2}
+            write(tmp_path / f"patches/{name}.h5", on_coords=about, coords=coords)
+    write_sheet(tmp_path, [{"path": "h5_files/a.h5"}, {"path": "h5_files/b.h5"}])
+    with pytest.raises(InputError, match=r"256 level-0 pixels: `a`\s+512 level-0 pixels: `b`"):
+        run_study(tmp_path, until="collect")
+    write_sheet(tmp_path, [{"path": "h5_files/a.h5", "mpp": 0.499}, {"path": "h5_files/b.h5", "mpp": 0.23}])
+    assert len(api.open_study(run_study(tmp_path, until="collect"))) == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "width", "trident", "stamp"),
+    [
+        ("virchow", 2560, "virchow", "virchow-full"),
+        ("virchow2@main", 2560, "virchow2", "virchow2-full"),
+        ("virchow2", 1280, "virchow2-1280", "virchow2"),
+        ("prov-gigapath", 1536, "gigapath", "gigapath"),
+        ("uni2", 1536, "uni_v2", "uni2"),
+        ("uni_v1", 1024, "uni_v1", "uni"),
+        ("h-optimus-0", 1536, "hoptimus0", "h-optimus-0"),
+    ],
+)
+def test_exports_carry_the_other_tools_name_for_the_encoder(tmp_path, load, name, width, trident, stamp):
+    features = np.ones((3, width), np.float32)
+    store = load(
+        write(tmp_path / "a.h5", (), TRIDENT, {"encoder": name}, features=features, coords=COORDS), mpp=0.25
+    ).store
+    assert write_trident(store, "a", tmp_path).parent.name == f"features_{trident}"
+    with h5py.File(write_stamp(store, "a", tmp_path)) as file:
+        assert file.attrs["extractor"] == Path(file.filename).parent.name == stamp
+
+
+@pytest.mark.parametrize("has_journal", [True, False])
+@pytest.mark.parametrize("layout", ["clam", "trident", "stamp"])
+def test_a_second_export_drops_a_withdrawn_patient_and_nothing_else(tmp_path, layout, has_journal):
+    def export(*names, **expected):
+        write_sheet(tmp_path, [{"path": f"{name}.h5", "mpp": 0.25} for name in names])
+        study = run_study(tmp_path, until="collect")
+        return bagflow("export", study, "--format", layout, "--out", tmp_path / "out", **expected)
+
+    for scale, name in enumerate(("kept", "withdrawn", "mine"), 1):
+        write(tmp_path / f"{name}.h5", on_coords=TRIDENT, features=FEATURES * scale, coords=COORDS)
+    export("kept", "withdrawn")
+    if not has_journal:
+        (tmp_path / f"out/.bagflow-export-{layout}").unlink()
+        (tmp_path / "out/.bagflow-export").touch()
+    features = (tmp_path / "out" / read(tmp_path / "out/samples.csv")["path"][0]).parent
+    (features / "mine.h5").write_text("mine")
+    assert "Choose another" in export("kept", "mine", fails=True)
+    assert (features / "withdrawn.h5").exists()
+    export("kept")
+    assert sorted(file.name for file in features.iterdir()) == ["kept.h5", "mine.h5"]
+    assert (features / "mine.h5").read_text() == "mine"
+    left = {file.relative_to(tmp_path / "out").parts[0] for file in (tmp_path / "out").rglob("withdrawn*")}
+    assert left == (set() if has_journal else {"earlier"})

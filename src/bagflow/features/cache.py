@@ -5,6 +5,7 @@ Names and file times alone tell this, so that planning is quick and queues only 
 
 import json
 import os
+import re
 from contextlib import suppress
 from pathlib import Path
 
@@ -91,7 +92,15 @@ def record_failure(entry: CacheEntry, reason: str) -> None:
             f"This machine cannot read {hidden}. Check its permissions, and that its disk is mounted here."
         )
     with atomic_write(entry.failure) as draft:
-        draft.write_text(reason, encoding="utf-8")
+        draft.write_text(_without_folders(reason, entry.scan), encoding="utf-8")
+
+
+def _without_folders(reason: str, scan: ImageSource) -> str:
+    """Cut absolute paths down to their file names. A library may quote one, and reasons reach the pages."""
+    for path in filter(None, (scan.path, scan.roi)):
+        if path.parent != path.parent.parent:
+            reason = reason.replace(f"{path.parent}/", "")
+    return re.sub(r"(?<![\w./])/(?:[^\s/'\"`]+/)+", "", reason)
 
 
 def failure_of(entry: CacheEntry) -> str | None:

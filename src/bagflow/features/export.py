@@ -8,8 +8,10 @@ import h5py
 import numpy as np
 
 from bagflow.errors import InputError
+from bagflow.features.export_names import Tool, exported_name
 from bagflow.features.store import Store
-from bagflow.readers.feature_files.modality import MICRONS, PIXELS, UNKNOWN
+from bagflow.readers.base import MICRONS, PIXELS
+from bagflow.readers.feature_files.settings import UNKNOWN
 from bagflow.utils.files import atomic_write, safe_name
 
 MICRONS_AT_1X = 10
@@ -46,7 +48,7 @@ def write_trident(store: Store, name: str, folder: Path) -> Path:
         "level0_width": width,
         "level0_height": height,
     }
-    folder, encoder = folder / f"{magnification:g}x_{size}px_{overlap}px_overlap", _encoder(store)
+    folder, encoder = folder / f"{magnification:g}x_{size}px_{overlap}px_overlap", _encoder(store, "trident")
     coords = {"coords": (store.coords(), about)}
     _write(folder / "patches" / f"{name}_patches.h5", coords)
     features = {"features": (store.features().astype(np.float32), {"name": name, "encoder": encoder})}
@@ -54,15 +56,15 @@ def write_trident(store: Store, name: str, folder: Path) -> Path:
 
 
 def write_stamp(store: Store, name: str, folder: Path) -> Path:
-    made = store.attributes
+    made, encoder = store.attributes, _encoder(store, "stamp")
     um_per_unit = 1 if made["unit"] == MICRONS else _mpp(store, name)
     # The size asked for, which whole pixels meet only nearly, is what makes slides alike.
     tiling = made["preprocessing"].get("tiling")
     side_um = tiling["mpp"] * tiling["size"] if tiling else _extent(store, name) * um_per_unit
-    about = {"extractor": _encoder(store), "unit": "um", "tile_size_um": float(side_um), "feat_type": "tile"}
+    about = {"extractor": encoder, "unit": "um", "tile_size_um": float(side_um), "feat_type": "tile"}
     about["tile_size_px"] = made["preprocessing"]["encoder"].get("input_px", 224)
     coords = (store.coords() * um_per_unit).astype(np.float32)
-    path = folder / safe_name(_encoder(store)) / f"{name}.h5"
+    path = folder / safe_name(encoder) / f"{name}.h5"
     return _write(path, {"feats": (store.features(), {}), "coords": (coords, {})}, about)
 
 
@@ -81,13 +83,14 @@ def _write(path: Path, datasets: Mapping[str, Any], about: Mapping[str, Any] | N
     return path
 
 
-def _encoder(store: Store) -> str:
-    return str(store.attributes["preprocessing"]["encoder"].get("name", UNKNOWN))
+def _encoder(store: Store, tool: Tool | None = None) -> str:
+    name = str(store.attributes["preprocessing"]["encoder"].get("name", UNKNOWN))
+    return exported_name(tool, name, store.features(slice(1)).shape[1]) if tool else name
 
 
 def _extent(store: Store, name: str) -> float:
     if store.attributes["unit"] not in (PIXELS, MICRONS):
-        raise InputError(f"`{name}` has no positions on a slide, which these layouts need.")
+        raise InputError(f"`{name}` has no positions in a slide's pixels, which these layouts need.")
     if not store.attributes["extent"]:
         raise InputError(
             f"`{name}` has tiles of unknown size. Set `imported.tile_px` and run the study again."
@@ -112,7 +115,7 @@ def _mpp(store: Store, name: str) -> float:
 
 
 def _size_px(store: Store) -> list[int]:
-    """The slide's or, where that is not known, what holds its tiles."""
+    """Return the slide's size or, where that is not known, the size that holds its tiles."""
     holding = store.coords().max(0) + round(store.attributes["extent"])
     return list(store.attributes["scan"].get("size", holding.tolist()))
 

@@ -1,12 +1,17 @@
 """Turning other tools' feature files into ordinary stores. For them, this takes the place of encoding."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
 
 from bagflow.features.cache import CacheEntry
+from bagflow.features.failures import sample_errors
 from bagflow.features.tile_sets import load_tile_set
 from bagflow.features.writing import store_features
-from bagflow.readers.feature_files.modality import UNKNOWN
 from bagflow.readers.feature_files.read import ROWS_AT_ONCE, read_features
+from bagflow.readers.feature_files.settings import UNKNOWN
 from bagflow.utils.progress import Progress
 
 
@@ -27,5 +32,10 @@ def _import(entry: CacheEntry) -> None:
         "scan": {"tool": facts["tool"]},
         **dict.fromkeys(("device", "precision", "decoder"), UNKNOWN),
     }
-    batches = zip(positions, read_features(entry.scan.path), strict=True)
+    batches = zip(positions, _features(entry.scan.path), strict=True)
     store_features(entry, tile_set, batches, facts["preprocessing"]["encoder"]["width"], lambda: attributes)
+
+
+def _features(path: Path) -> Iterator[NDArray[np.float16]]:
+    with sample_errors():
+        yield from read_features(path)

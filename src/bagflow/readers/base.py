@@ -1,8 +1,8 @@
-"""Where slides and CT meet: a scan is laid out as instances, whose pixels are then read in blocks."""
+"""The interface of every kind of scan: it is laid out as instances, whose pixels are read in blocks."""
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar, Protocol
 
@@ -10,11 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bagflow.cohort.sample import ImageSource
+from bagflow.errors import COPY_AGAIN, SampleError
 
 Pixels = NDArray[np.uint8]
 Positions = NDArray[np.int64]
 
 BACKGROUND, TISSUE, ARTEFACT = range(3)
+PIXELS, MICRONS, ORDER = "level-0 pixels", "µm", "places in the file's order"
+"""Units of a slide's coordinates. The last is for instances that come with no positions."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,12 @@ class ImageInfo:
     max_instances: int
     """How many instances there would be if all of the scan were tissue."""
     scanner: str
+    stated_mpp: float | None = None
+    """The file's own pixel size, whatever the sheet says."""
+    made_from: str = ""
+    """What the scans of one study must have in common, beyond its settings."""
+    tile_side_px: float | None = None
+    """Of imported tiles that state no scale: their side in level-0 pixels."""
 
 
 @dataclass(frozen=True)
@@ -70,7 +79,7 @@ class BlockReader(Protocol):
     def decoder(self) -> str: ...
 
     def reads(self) -> Iterator[Callable[[], Block]]:
-        """Calls that between them cover the layout, in its order. Threads run several at a time."""
+        """Yield calls that together cover the tile set, in its order. Threads run several at a time."""
 
 
 class Modality(Protocol):
@@ -86,16 +95,32 @@ class Modality(Protocol):
     """Whether the sheet's `annotation` can be laid over the instances."""
 
     def revision(self, scan: ImageSource) -> int:
-        """0, unless a fix has changed what this very file gives. Raising it has the file extracted again.
+        """Return 0, unless a fix has changed what this file gives. A new number has it extracted again.
 
         Planning asks once for each new file, so it may read a header but no pixels.
         """
 
     def files(self, path: Path) -> list[Path]:
-        """Every file that holds the scan, to fingerprint. Quick, and imports nothing heavy."""
+        """List every file that holds the scan, to fingerprint. It is quick, and imports nothing heavy."""
 
     def read_header(self, scan: ImageSource) -> ImageInfo: ...
 
     def find_tiles(self, scan: ImageSource) -> TileSet: ...
 
     def open(self, scan: ImageSource, tile_set: TileSet) -> AbstractContextManager[BlockReader]: ...
+
+    def tiles(self, scan: ImageSource, tile_set: TileSet, coords: Positions) -> list[Pixels]:
+        """Read a few instances to show, in the order asked. A scan with no pixels gives none."""
+
+
+def read_squares(modality: Modality, scan: ImageSource, tile_set: TileSet, coords: Positions) -> list[Pixels]:
+    """Read some of a scan's instances as the encoder gets them, in the order asked."""
+    found = {}
+    with modality.open(scan, replace(tile_set, coords=coords)) as source:
+        for block in (read() for read in source.reads()):
+            for position, (x, y) in zip(block.coords.tolist(), block.corners, strict=True):
+                found[tuple(position)] = block.pixels[y : y + block.side, x : x + block.side].copy()
+    try:
+        return [found[tuple(position)] for position in coords.tolist()]
+    except KeyError as error:
+        raise SampleError(f"Instances of its bag can no longer be decoded. {COPY_AGAIN}") from error

@@ -14,7 +14,6 @@ from bagflow.features.tile_sets import load_tile_set
 from bagflow.readers.base import Pixels, TileSet
 from bagflow.readers.feature_files.modality import PIXELS
 from bagflow.readers.preprocessing import Preprocessing
-from bagflow.readers.slides.modality import Slides
 from bagflow.render.qupath import write_qupath
 from bagflow.render.slide import TOP_TILES, draw_slide
 from bagflow.study.outlines import lesion_outline
@@ -104,7 +103,7 @@ def top_tiles(
     scan: ImageSource, preprocessing: Preprocessing, tile_set: TileSet, instances: pd.DataFrame
 ) -> list[Pixels]:
     top = instances.nlargest(TOP_TILES, "probability")
-    return Slides(preprocessing.tiling).tiles(scan, tile_set, top[["x", "y"]].to_numpy())
+    return preprocessing.modality.tiles(scan, tile_set, top[["x", "y"]].to_numpy())
 
 
 def finding(classes: Classification) -> str:

@@ -11,8 +11,7 @@ from bagflow.cohort.folds import fold_problems
 from bagflow.errors import InputError, SampleError
 from bagflow.features.cache import CacheEntry
 from bagflow.readers.base import ImageInfo
-from bagflow.readers.ct.settings import VALUES
-from bagflow.readers.feature_files.modality import mixtures
+from bagflow.study.consistency import file_type_notes, mixed_headers
 from bagflow.study.manifest import Manifest
 from bagflow.study.outlines import unreadable_annotations
 from bagflow.study.study import Study
@@ -51,15 +50,14 @@ def check(manifest: Manifest, threads: int) -> None:
     if not problems:
         problems += [f"After exclusions: {p}" for p in fold_problems(study.usable, config.evaluation)]
     scanners = {name: header.scanner for name, header in headers.items()}
-    problems += mixtures(scanners) if study.preprocessing.imported else []
-    if study.preprocessing.kind == "volume":
-        problems += mixtures({name: VALUES[header.mpp is not None] for name, header in headers.items()})
+    problems += mixed_headers(headers)
     notes = [
         *study.notes,
         *unreadable_annotations(study),
         *_odd_pixel_sizes(headers if study.preprocessing.kind == "slide" else {}),
         *confounders(study.usable),
         *confounders(study.usable, scanners, by="scanner"),
+        *file_type_notes(study),
     ]
 
     log.info(_census(study))

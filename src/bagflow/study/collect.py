@@ -8,7 +8,7 @@ import pandas as pd
 from bagflow.cohort.confounders import confounders
 from bagflow.errors import COPY_AGAIN, InputError
 from bagflow.features.store import Store
-from bagflow.readers.feature_files.modality import described, mixtures
+from bagflow.study.consistency import file_type_notes, mixed_stores
 from bagflow.study.paths import ResultPaths
 from bagflow.study.study import Study
 from bagflow.utils.spreadsheets import write_csv
@@ -34,11 +34,12 @@ def collect(planned: Study) -> tuple[Study, dict[str, Store]]:
         if reason := store.attributes.get("stain_not_fitted"):
             notes.append(f"`{name}`: its stain was not normalised, since {reason}.")
         stores[name] = store
-    if problems := mixtures({name: described(s.attributes["preprocessing"]) for name, s in stores.items()}):
+    if problems := mixed_stores(study, stores):
         raise InputError(*problems)
     study = study.without(corrupt)
     scanners = {name: store.attributes["scan"].get("scanner") for name, store in stores.items()}
     notes += confounders(study.usable) + confounders(study.usable, scanners, by="scanner")
+    notes += file_type_notes(study)
     return study.model_copy(update={"notes": (*study.notes, *notes)}), stores
 
 

@@ -16,8 +16,7 @@ from bagflow.utils.wording import quoted
 def make_study(config: Config, sheet: ParsedSheet, synthetic: bool = False) -> tuple[Study, list[str]]:
     """Return the study, and the problems that stop any work on it."""
     scans = {sample.sample_id: sample.scan for sample in sheet.cohort.samples}
-    paths = {name: scan.path for name, scan in scans.items()}
-    preprocessing, problems = choose_preprocessing(paths, config.tiling, config.ct, config.imported)
+    preprocessing, problems = choose_preprocessing(scans, config.tiling, config.ct, config.imported)
     if config.encoder.stain != "none" and (preprocessing.kind == "volume" or preprocessing.imported):
         problems.append(f"Config, `encoder.stain`: {preprocessing.modality.title} have no stain. Remove it.")
     fingerprints, entries, excluded = Fingerprints(config.store.expanduser()), {}, {}

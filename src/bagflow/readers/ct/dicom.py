@@ -2,32 +2,35 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable
-from pathlib import Path
+from dataclasses import replace
+from functools import lru_cache
+from hashlib import sha256
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bagflow.errors import SampleError
 from bagflow.readers.ct.dicom_frames import Frame, frames_of, read_dataset
-from bagflow.readers.ct.volume import AIR_HU, Plane, Volume, choose_series
+from bagflow.readers.ct.spacing import SAME_POSITION_MM, grid_slots, is_complete
+from bagflow.readers.ct.volume import AIR_HU, Plane, Volume, decoding
+from bagflow.readers.folders import Member, choose_series
 
 Stack = list[Frame]
 
-SAME_POSITION_MM = 0.01
-GAP_TOLERANCE = 0.25
-"""As a share of the usual gap. Positions rounded to 0.1 mm make 0.625 mm slices 0.6 or 0.7 mm apart."""
 
-
-def open_dicom(files: list[Path], series: str | None, skip_missing: bool) -> Volume:
-    """z counts slices along their normal, from the lowest position, as in ITK and 3D Slicer."""
+def open_dicom(files: list[Member], series: str | None, skip_missing: bool) -> Volume:
+    """Open one series. z counts along the slices' normal from the lowest position, as in ITK and Slicer."""
     contents = [frames_of(file) for file in files]
     frames = [frame for content in contents if not isinstance(content, str) for frame in content]
     if not frames:
         kinds = ", ".join(sorted({str(content) for content in contents}))
         raise SampleError(f"There are no CT slices here, only {kinds} files. Give a CT series.")
-    stack = choose_series(_named(_stacks(frames)), series, _describe, _aliases)
+    stacks = _named(_stacks(_without_copies(frames)))
+    stack = choose_series(stacks if series else _without_reformats(stacks), series, _describe, _aliases)
     stack = [stack[index] for index in np.argsort(_heights_mm(stack))]
-    slots = _slots(_heights_mm(stack), skip_missing)
+    heights_mm = _heights_mm(stack)
+    complete = is_complete(heights_mm, [frame.instance_number for frame in stack])
+    slots = grid_slots(heights_mm, skip_missing or complete)
     first, last = stack[0], stack[-1]
 
     affine = np.eye(4)
@@ -38,24 +41,57 @@ def open_dicom(files: list[Path], series: str | None, skip_missing: bool) -> Vol
     affine[:3, 2] = span_mm / slots[-1] if slots[-1] else _normal(first) * first.thickness_mm
 
     def load() -> Callable[[int], Plane]:
-        at = dict(zip(slots, stack, strict=True))
-        multi_frame = {frame.path for frame in stack if frame.index}
-        held = {path: read_dataset(path, pixels=True) for path in multi_frame}
+        multi_frame = {frame.file for frame in stack if frame.index}
+        held = {file: read_dataset(file, pixels=True) for file in multi_frame}
+
+        @lru_cache(maxsize=1)
+        def decoded(index: int) -> Plane:
+            frame = stack[index]
+            return frame.hounsfield(held.get(frame.file) or read_dataset(frame.file, pixels=True))
 
         def plane(z: int) -> Plane:
-            if z not in at:
-                return np.full(first.size[::-1], AIR_HU, np.float32)
-            return at[z].hounsfield(held.get(at[z].path) or read_dataset(at[z].path, pixels=True))
+            # Between the slices of a complete series lies the nearest one. A missing slice is air.
+            index = round(np.interp(z, slots, range(len(slots))))
+            if complete or slots[index] == z:
+                return decoded(index)
+            return np.full(first.size[::-1], AIR_HU, np.float32)
 
         return plane
 
-    n_empty = slots[-1] + 1 - len(stack)
-    concerns = (f"The series has gaps: {n_empty} slice positions are empty.",) if n_empty else ()
-    return Volume((*first.size, slots[-1] + 1), affine, load, "pydicom", first.scanner, concerns=concerns)
+    volume = Volume((*first.size, slots[-1] + 1), affine, load, "pydicom", first.scanner)
+    if not (n_empty := slots[-1] + 1 - len(stack)):
+        return volume
+    gaps = np.diff(heights_mm)
+    concern = f"The series has gaps: {n_empty} slice positions are empty."
+    if complete:
+        concern = f"The series is complete, but its slices lie {gaps.min():.3g} to {gaps.max():.3g} mm apart."
+    return replace(volume, concerns=(concern,), heights_mm=dict(zip(slots, heights_mm.tolist(), strict=True)))
+
+
+def _without_copies(frames: Stack) -> Stack:
+    """Drop the files that are, byte for byte, another slice of the series."""
+
+    def checksum(frame: Frame) -> bytes:
+        with decoding(frame.file):
+            return sha256(frame.file.read()).digest()
+
+    firsts = [frame for frame in frames if not frame.index]
+    copies = set()
+    for alike in _grouped(firsts, lambda frame: (frame.series_uid, frame.position_mm, frame.instance_number)):
+        if len(alike) > 1:
+            copies |= {frame.file for same in _grouped(alike, checksum) for frame in same[1:]}
+    return [frame for frame in frames if frame.file not in copies]
+
+
+def _without_reformats(stacks: dict[str, Stack]) -> dict[str, Stack]:
+    """Drop the coronal and sagittal views that a scanner derives, if there is an axial series."""
+    if not any(_plane(stack) == "axial" for stack in stacks.values()):
+        return stacks
+    return {name: s for name, s in stacks.items() if _plane(s) == "axial" or not s[0].is_derived}
 
 
 def _stacks(frames: Stack) -> list[Stack]:
-    """Frames that share a series and a geometry, and an acquisition if the series covers the body twice."""
+    """Group frames by series and geometry, and by acquisition if the series covers the body twice."""
     stacks = []
     for series in _grouped(frames, lambda frame: frame.series_uid):
         alike: list[Stack] = []
@@ -87,7 +123,7 @@ def _same_geometry(a: Frame, b: Frame) -> bool:
 
 
 def _named(stacks: list[Stack]) -> dict[str, Stack]:
-    """By series number. Those that share one are 3_1, 3_2..., which no spreadsheet takes for a date."""
+    """Name stacks by series number. Those that share one are 3_1, 3_2..., which no sheet makes a date."""
     stacks = sorted(
         stacks, key=lambda s: (int(s[0].series_number), s[0].series_uid, s[0].acquisition, len(s))
     )
@@ -102,9 +138,12 @@ def _named(stacks: list[Stack]) -> dict[str, Stack]:
 
 
 def _describe(stack: Stack) -> str:
-    """Without the UID or the free-text description, since the message reaches the report."""
-    plane = ("sagittal", "coronal", "axial")[np.abs(_normal(stack[0])).argmax()]
-    return f"{len(stack)} {plane} slices, {stack[0].thickness_mm:g} mm thick"
+    """Describe a series without its UID or free text, since the message reaches the report."""
+    return f"{len(stack)} {_plane(stack)} slices, {stack[0].thickness_mm:g} mm thick"
+
+
+def _plane(stack: Stack) -> str:
+    return ("sagittal", "coronal", "axial")[int(np.abs(_normal(stack[0])).argmax())]
 
 
 def _aliases(stack: Stack) -> tuple[str, str]:
@@ -117,32 +156,3 @@ def _normal(frame: Frame) -> NDArray[np.float64]:
 
 def _heights_mm(stack: Stack) -> NDArray[np.float64]:
     return np.asarray(np.dot([frame.position_mm for frame in stack], _normal(stack[0])))
-
-
-def _slots(heights_mm: NDArray[np.float64], skip_missing: bool) -> list[int]:
-    """Each slice's z on a regular grid. Every gap is checked, not just the mean."""
-    gaps = np.diff(heights_mm)
-    if not gaps.size:
-        return [0]
-    if gaps.min() < SAME_POSITION_MM:
-        raise SampleError(
-            f"Two slices lie at the same position, {heights_mm[gaps.argmin()]:g} mm. "
-            "Remove the copies or, if the series is 4D, keep one time point."
-        )
-    usual = np.sort(gaps)[(len(gaps) - 1) // 2]
-    if np.abs(gaps - usual).max() <= GAP_TOLERANCE * usual:
-        slots = np.arange(len(heights_mm))
-        if np.abs(np.linspace(heights_mm[0], heights_mm[-1], len(slots)) - heights_mm).max() < usual / 2:
-            return list(range(len(slots)))
-    if not skip_missing:
-        odd = np.abs(gaps - usual).argmax()
-        raise SampleError(
-            f"Slices are missing or unevenly spaced: they are {usual:g} mm apart, but {gaps[odd]:g} mm after "
-            f"the one at {heights_mm[odd]:g} mm. Restore the series, or set `ct: {{missing_slices: skip}}`."
-        )
-    steps = np.maximum(np.rint(gaps / usual), 1)
-    if np.abs(gaps - steps * usual).max() <= GAP_TOLERANCE * usual:
-        return [0, *map(int, steps.cumsum())]
-    travelled = heights_mm - heights_mm[0]
-    n_steps = np.ceil(travelled[-1] / gaps.min() - 1e-6)
-    return [int(slot) for slot in np.floor(travelled / travelled[-1] * n_steps + 0.5)]

@@ -1,7 +1,7 @@
 """The frames of a DICOM file, classic or enhanced: where each lies, and its Hounsfield units."""
 
 from dataclasses import dataclass, field
-from pathlib import Path
+from io import BytesIO
 from typing import Any
 
 import imagecodecs
@@ -12,7 +12,9 @@ from pydicom.pixels.decoders.base import get_decoder
 from pydicom.pixels.utils import pixel_array
 
 from bagflow.errors import SampleError
-from bagflow.readers.ct.volume import AIR_HU, Plane, check_size, damaged, decoding
+from bagflow.readers.ct.files import damaged
+from bagflow.readers.ct.volume import AIR_HU, Plane, check_size, decoding
+from bagflow.readers.folders import Member
 
 # pydicom's complaints about invalid values quote them, which would put identifiers in the logs.
 pydicom.config.settings.reading_validation_mode = pydicom.config.IGNORE
@@ -28,7 +30,7 @@ CODECS: dict[uid.UID, Any] = {
 
 @dataclass(frozen=True)
 class Frame:
-    path: Path
+    file: Member
     index: int
     position_mm: tuple[float, ...]
     directions: tuple[float, ...]
@@ -44,9 +46,11 @@ class Frame:
     description: str = field(repr=False)
     acquisition: str
     scanner: str
+    instance_number: int
+    is_derived: bool
 
     def hounsfield(self, dataset: Dataset) -> Plane:
-        with decoding(self.path):
+        with decoding(self.file):
             plugin = "imagecodecs" if dataset.file_meta.TransferSyntaxUID in CODECS else ""
             stored = pixel_array(dataset, index=self.index, decoding_plugin=plugin)
             values: Plane = stored.astype(np.float32) * np.float32(self.slope) + np.float32(self.intercept)
@@ -58,9 +62,10 @@ class Frame:
         return values
 
 
-def read_dataset(path: Path, *, pixels: bool) -> Dataset:
-    with decoding(path):
-        dataset = pydicom.dcmread(path, stop_before_pixels=not pixels, force=True)
+def read_dataset(file: Member, *, pixels: bool) -> Dataset:
+    # Pixels are read to the file's end, where an archive checks its checksum.
+    with decoding(file), BytesIO(file.read()) if pixels else file.open() as stream:
+        dataset = pydicom.dcmread(stream, stop_before_pixels=not pixels, force=True)
         if "TransferSyntaxUID" not in dataset.file_meta:
             implicit, _ = dataset.original_encoding
             syntax = uid.ImplicitVRLittleEndian if implicit else uid.ExplicitVRLittleEndian
@@ -68,14 +73,14 @@ def read_dataset(path: Path, *, pixels: bool) -> Dataset:
         return dataset
 
 
-def frames_of(path: Path) -> list[Frame] | str:
-    """The file's CT slices or, if it has none, what it is instead."""
-    header = read_dataset(path, pixels=False)
-    with decoding(path):
+def frames_of(file: Member) -> list[Frame] | str:
+    """Return the file's CT slices or, if it has none, what it is instead."""
+    header = read_dataset(file, pixels=False)
+    with decoding(file):
         storage = header.file_meta.get("MediaStorageSOPClassUID") or header.get("SOPClassUID")
         # pydicom reads a header that was cut short without complaint.
         if not len(header) or (storage in CT_CLASSES and "PixelRepresentation" not in header):
-            raise damaged(path)
+            raise damaged(file)
         modality = header.get("Modality") or ("CT" if storage in CT_CLASSES else None)
         if modality != "CT":
             return str(modality or "non-image")[:16]
@@ -87,21 +92,21 @@ def frames_of(path: Path) -> list[Frame] | str:
         n_frames = int(header.get("NumberOfFrames") or 1)
         check_size((*size, n_frames))
         shared = header.get("SharedFunctionalGroupsSequence") or []
-        own = header.get("PerFrameFunctionalGroupsSequence") or [Dataset()]
-        frames = [_frame(path, index, header, [groups, *shared]) for index, groups in enumerate(own)]
+        per_frame = header.get("PerFrameFunctionalGroupsSequence") or [Dataset()]
+        frames = [_frame(file, index, header, [groups, *shared]) for index, groups in enumerate(per_frame)]
         if len(frames) == n_frames and all(frames):
             return [frame for frame in frames if frame]
         if storage in CT_CLASSES and "SCREEN SAVE" not in (header.get("ImageType") or ()):
             raise SampleError(
-                f"{path.name} does not give each slice's position, orientation and pixel spacing. "
+                f"{file.name} does not give each slice's position, orientation and pixel spacing. "
                 "Export it again with those tags kept."
             )
         return "screenshot or report"
 
 
-def _frame(path: Path, index: int, header: Dataset, groups: list[Dataset]) -> Frame | None:
+def _frame(file: Member, index: int, header: Dataset, groups: list[Dataset]) -> Frame | None:
     def find(sequence: str, tag: str, default: Any = None) -> Any:
-        places = [*(item for group in groups for item in group.get(sequence) or ()), header]
+        places = [*(entry for group in groups for entry in group.get(sequence) or ()), header]
         return next((value for place in places if (value := place.get(tag)) is not None), default)
 
     position = find("PlanePositionSequence", "ImagePositionPatient")
@@ -110,9 +115,9 @@ def _frame(path: Path, index: int, header: Dataset, groups: list[Dataset]) -> Fr
     if not (position and directions and spacing):
         return None
     if len(position) != 3 or len(directions) != 6 or not np.isfinite([*position, *directions]).all():
-        raise damaged(path)
+        raise damaged(file)
     return Frame(
-        path=path,
+        file=file,
         index=index,
         position_mm=tuple(map(float, position)),
         directions=tuple(map(float, directions)),
@@ -126,7 +131,16 @@ def _frame(path: Path, index: int, header: Dataset, groups: list[Dataset]) -> Fr
         description=str(header.get("SeriesDescription") or ""),
         acquisition=str(header.get("AcquisitionNumber")),
         scanner=f"{header.get('Manufacturer') or ''} {header.get('ManufacturerModelName') or ''}".strip(),
+        instance_number=_whole_number(header, "InstanceNumber"),
+        is_derived="DERIVED" in (header.get("ImageType") or ()),
     )
+
+
+def _whole_number(header: Dataset, tag: str) -> int:
+    try:
+        return int(header.get(tag) or 0)
+    except (TypeError, ValueError):
+        return 0
 
 
 # A pydicom decoding plugin. pydicom's own for lossless JPEG, the usual CT compression, need further packages.

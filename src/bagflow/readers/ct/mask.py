@@ -11,41 +11,37 @@ from PIL import Image, ImageDraw
 from scipy import ndimage
 
 from bagflow.errors import SampleError
+from bagflow.readers.ct.values import TISSUE_HU, are_hounsfield_units, own_window
 from bagflow.readers.ct.volume import Plane
 
 Mask = NDArray[np.bool_]
 
-TISSUE_HU = -500
 LUNG_HU = -950
 BONE_HU = 150
-STORED_TISSUE, MAX_DENSE_BONE = (900, 1130), 0.15
-"""Where fat and muscle lie if the rescale intercept was never applied. Little of a real body is so dense."""
 MIN_PART = 0.05
 AERATED_HU = (-980, -400)
 MIN_LUNG_MM2 = 1000
 ABOVE_LUNG_MM, BELOW_LUNG_MM = 50, 80
 """Margins for lung with no air left in it. The posterior recesses reach far below the domes."""
 RIB_REACH_MM = 20
-ANYWAY = "or set `ct: {mask: none}` to use every slice as it is"
+ANYWAY = "or set `ct: {mask: none}` and a `window` that suits its values, to use every slice"
 
 
 def body_mask(coarse: Plane) -> Mask:
-    """The convex outline of the body on each slice, which holds the lungs even where the scan cuts them."""
-    dense = coarse > TISSUE_HU
-    if not dense.any():
+    """Mark the body's convex outline on each slice, which holds the lungs even where the scan cuts them."""
+    if coarse.max() <= TISSUE_HU:
         raise SampleError(f"The volume holds no body, only air. Check its rescale intercept, {ANYWAY}.")
-    values = coarse[dense]
-    unshifted = np.mean((values > STORED_TISSUE[0]) & (values < STORED_TISSUE[1])) > MAX_DENSE_BONE
-    if coarse.min() > TISSUE_HU or unshifted or not -300 < np.median(values) < 500:
+    if not are_hounsfield_units(coarse):
         raise SampleError(
             "The values are not Hounsfield units (air -1000, water 0), as in an MR scan or a windowed or "
-            f"normalised copy. Give the original CT, {ANYWAY}."
+            "normalised copy. Give the original CT, or use every slice under a window that suits these "
+            f"values, such as {own_window(coarse)}."
         )
     return np.array([_outline(_body(plane)) for plane in coarse])
 
 
 def lung_mask(coarse: Plane, body: Mask, pixel_mm: float, slice_mm: float) -> Mask | None:
-    """All that the ribs enclose, around the slices that show lung, if any do.
+    """Mark all that the ribs enclose, around the slices that show lung, if any do.
 
     A threshold on air alone would drop exactly the lung that is consolidated.
     """
@@ -64,7 +60,7 @@ def lung_mask(coarse: Plane, body: Mask, pixel_mm: float, slice_mm: float) -> Ma
 
 
 def pack(mask: Mask) -> dict[str, Any]:
-    """As plain JSON, of a few kilobytes."""
+    """Pack a mask into a few kilobytes of plain JSON."""
     return {"shape": list(mask.shape), "bits": b64encode(zlib.compress(np.packbits(mask).tobytes())).decode()}
 
 
@@ -81,7 +77,7 @@ def _body(plane: Plane) -> Mask:
 
 
 def _bulk(dense: Mask) -> Mask:
-    """Without what is thin or small beside the largest part: the couch, leads and clothing."""
+    """Remove what is thin or small beside the largest part: the couch, leads and clothing."""
     parts, n_parts = ndimage.label(ndimage.binary_opening(dense, np.ones((3, 3), bool)))
     areas = np.bincount(parts.ravel())
     areas[0] = 0
@@ -89,6 +85,7 @@ def _bulk(dense: Mask) -> Mask:
 
 
 def _outline(mask: Mask) -> Mask:
+    """Fill the convex hull. scikit-image's takes 4 times as long, and would move the edge of stored masks."""
     rows = np.flatnonzero(mask.any(axis=1))
     if not rows.size:
         return mask

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
+from bagflow.cohort.formats import ITK, NIFTI, named
 from bagflow.cohort.sample import ImageSource
-from bagflow.readers.base import BlockReader, ImageInfo, TileSet
-from bagflow.readers.ct.kind import files_of
+from bagflow.errors import SampleError
+from bagflow.readers.base import BlockReader, ImageInfo, Pixels, Positions, TileSet, read_squares
+from bagflow.readers.ct.files import files_of, lacks_anatomical_space
 from bagflow.readers.ct.settings import CT
 
 
@@ -23,7 +25,18 @@ class Volumes:
     has_outlines: ClassVar[bool] = False
 
     def revision(self, scan: ImageSource) -> int:
-        return 0
+        """Return 1 for an NRRD with no anatomical space, and for an uneven series that `step` thins."""
+        if named(scan.path, NIFTI + ITK):
+            return int(lacks_anatomical_space(scan.path))
+        if not (self.settings.step and self.settings.missing_slices == "skip"):
+            return 0
+        from bagflow.readers.ct.read import open_volume
+
+        try:
+            axial = open_volume(scan, self.settings)
+        except SampleError:
+            return 0
+        return int(axial.acquired is not None and self.settings.step > axial.spacing_mm[2])
 
     def files(self, path: Path) -> list[Path]:
         return files_of(path)
@@ -45,3 +58,6 @@ class Volumes:
         from bagflow.readers.ct.source import VolumeSource
 
         return nullcontext(VolumeSource(open_volume(scan, self.settings), tile_set, self.settings))
+
+    def tiles(self, scan: ImageSource, tile_set: TileSet, coords: Positions) -> list[Pixels]:
+        return read_squares(self, scan, tile_set, coords)

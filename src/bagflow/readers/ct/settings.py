@@ -35,6 +35,7 @@ class CT(Settings):
     """The least distance in millimetres between the slices that are used. 0 uses every slice."""
     window: str | Window | tuple[str | Window, ...] = "lung"
     """lung, mediastinum, brain, bone, or your own as {level: -600, width: 1500}.
+    MR, PET and other values that are not Hounsfield units need your own.
     A list of three becomes the red, green and blue channels."""
     mask: Literal["auto", "lungs", "body", "none"] = "auto"
     """The encoder sees nothing outside this. `lungs` is all that the ribs enclose, consolidation included.
@@ -45,7 +46,7 @@ class CT(Settings):
     @field_validator("window", mode="before")
     @classmethod
     def _one_window_or_three(cls, given: Any) -> Any:
-        """Checked ahead of the union, whose own message would list a failure for each of its members."""
+        """Check the window ahead of the union, whose message would list a failure for each member."""
         windows = []
         for window in given if isinstance(given, list | tuple) else [given]:
             if isinstance(window, dict | Window):

@@ -10,11 +10,12 @@ from typing import Any
 import nibabel
 import numpy as np
 from isal import igzip
+from nibabel.arrayproxy import ArrayProxy
 from numpy.typing import NDArray
 
 from bagflow.cohort.formats import named
 from bagflow.errors import SampleError
-from bagflow.readers.ct.kind import files_of
+from bagflow.readers.ct.files import files_of, lacks_anatomical_space
 from bagflow.readers.ct.volume import LPS_TO_RAS, Plane, Volume, decoding, hold, three_axes
 
 ZLIB_OR_GZIP = 32 + zlib.MAX_WBITS
@@ -25,28 +26,43 @@ NO_ORIENTATION = (
 )
 
 
-def open_nifti(path: Path) -> Volume:
-    with decoding(path):
-        image: Any = nibabel.load(path)
-        shape = three_axes(image.shape)
-        if image.get_data_dtype().kind not in "iuf":
+def open_nifti(header_file: Path, data_file: Path) -> Volume:
+    """Open a .nii, which is both of these files, or a pair of .hdr and .img."""
+    with decoding(header_file), _opened(header_file) as file:
+        header = _nifti_header(file)
+        shape = three_axes(header.get_data_shape())
+        if header.get_data_dtype().kind not in "iuf":
             raise SampleError("The file holds colours, not Hounsfield units. Give the original CT volume.")
-        affine = LPS_TO_RAS @ _nifti_affine(image.header)
-        affine[:3] *= MM_PER_NIFTI_UNIT.get(image.header.get_xyzt_units()[0], 1)
+        affine = LPS_TO_RAS @ _nifti_affine(header)
+        affine[:3] *= MM_PER_NIFTI_UNIT.get(header.get_xyzt_units()[0], 1)
 
     def load() -> Callable[[int], Plane]:
-        opener: Any = igzip.open if named(path, (".gz",)) else open
-        with decoding(path), opener(path, "rb") as file:
-            stored = type(image).from_stream(file).dataobj.reshape(shape)
+        with decoding(data_file), _opened(data_file) as file:
+            stored = ArrayProxy(file, header, mmap=False).reshape(shape)  # type: ignore[no-untyped-call]
             voxels = hold(lambda z: stored[:, :, z].T, shape)
             file.read(1)  # gzip checks its checksum only on reaching the end
         return lambda z: voxels[z].astype(np.float32)
 
-    return Volume(shape, affine, load, "nibabel", nifti_header=image.header)
+    return Volume(shape, affine, load, "nibabel", nifti_header=header)
+
+
+def _opened(path: Path) -> Any:
+    return igzip.open(path, "rb") if named(path, (".gz",)) else path.open("rb")  # type: ignore[no-untyped-call]
+
+
+def _nifti_header(file: Any) -> Any:
+    start = file.read(540)
+    classes: list[Any] = [nibabel.Nifti1Header, nibabel.Nifti2Header]
+    for header_class in classes:
+        if header_class.may_contain_header(start):
+            return header_class(start[: header_class.sizeof_hdr])
+    if nibabel.AnalyzeHeader.may_contain_header(start):  # type: ignore[no-untyped-call]
+        raise SampleError(NO_ORIENTATION.format("it is in the Analyze 7.5 format"))
+    raise ValueError("no NIfTI header")
 
 
 def _nifti_affine(header: Any) -> NDArray[np.float64]:
-    """Viewers differ in which of the two transforms they prefer, so both must show the same way up."""
+    """Return the transform. Viewers use either of the two, so both must show the same way up."""
     forms = [form for form, code in (header.get_sform(coded=True), header.get_qform(coded=True)) if code]
     if not forms:
         raise SampleError(NO_ORIENTATION.format("it has neither a qform nor an sform"))
@@ -70,7 +86,7 @@ def open_itk(path: Path) -> Volume:
         reader.ReadImageInformation()
     shape = three_axes((*reader.GetSize(), 1, reader.GetNumberOfComponents()))
     n_axes = reader.GetDimension()
-    if n_axes < 3 or (path.suffix.lower() in (".nrrd", ".nhdr") and not reader.HasMetaDataKey("NRRD_space")):
+    if n_axes < 3 or lacks_anatomical_space(path):
         raise SampleError(NO_ORIENTATION.format("its header names no 3D anatomical space"))
     affine = np.eye(4)
     affine[:3, :3] = (np.reshape(reader.GetDirection(), (n_axes, n_axes)) * reader.GetSpacing())[:3, :3]
@@ -88,7 +104,7 @@ def open_itk(path: Path) -> Volume:
 
 
 def _check_meta_image(path: Path) -> None:
-    """ITK returns whatever it has when MetaImage data fails to inflate, so inflate it once beforehand."""
+    """Inflate MetaImage data once beforehand, since ITK returns whatever it has when that fails."""
     if not named(path, (".mha", ".mhd")):
         return
     with path.open("rb") as file:

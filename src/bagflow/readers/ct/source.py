@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import groupby
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -26,7 +27,7 @@ class VolumeSource:
         self._shown = unpack(tile_set.facts["shown"])
 
     def reads(self) -> Iterator[Callable[[], Block]]:
-        """A block ends with a slice, so that no slice is decoded twice."""
+        """End each block with a slice, so that no slice is decoded twice."""
         slices = self._axial.from_source(self._coords)[:, 2]
         start = 0
         for end in [*np.flatnonzero(np.diff(slices)) + 1, len(slices)]:
@@ -39,17 +40,15 @@ class VolumeSource:
         positions = self._axial.from_source(coords)
         sides = side_in_voxels(self._axial, self._settings)
         instances: list[Plane] = []
-        for index in dict.fromkeys(positions[:, 2]):
+        for index, on_slice in groupby(positions, lambda position: position[2]):
             plane = self._masked(index)
-            instances += [
-                cut(plane, centre, sides, side) for centre in positions[positions[:, 2] == index, :2]
-            ]
+            instances += [cut(plane, position[:2], sides, side) for position in on_slice]
         pixels = windowed(np.concatenate(instances), windows_of(self._axial, self._settings))
         corners = np.column_stack([np.zeros(len(coords), np.int64), np.arange(len(coords)) * side])
         return Block(pixels, corners, side, coords)
 
     def _masked(self, index: int) -> Plane:
-        """Air outside the mask. The couch and the noise in the air tell of the scanner, not the patient."""
+        """Put air outside the mask, since the couch and the noise there tell only of the scanner."""
         plane = self._slice(index)
         hidden = Image.fromarray(~self._shown[index]).resize(plane.shape[::-1], Image.Resampling.NEAREST)
         plane[np.asarray(hidden)] = AIR_HU
@@ -57,14 +56,14 @@ class VolumeSource:
 
 
 def side_in_voxels(axial: Axial, settings: CT) -> Plane:
-    """An instance's width and height. Of pictures, which have no scale, a slice is the whole picture."""
+    """Return an instance's width and height. Pictures have no scale, so a slice is the whole picture."""
     if not axial.volume.calibrated and settings.instances == "slices":
         return np.full(2, axial.shape[:2].max(), np.float32)
     return np.asarray(settings.side_mm / axial.spacing_mm[:2], np.float32)
 
 
 def cut(plane: Plane, centre: ArrayLike, sides: Plane, side_px: int) -> Plane:
-    """The rectangle about voxel `centre` (column, row), resampled to a square. Beyond the scan lies air."""
+    """Resample the rectangle about voxel `centre` (column, row) to a square. Beyond the scan lies air."""
     low = np.add(centre, 0.5) - sides / 2
     scale = sides / side_px
     # Only the pixels that lie on the scan are resampled, so a wide field over a small scan costs nothing.
@@ -79,11 +78,11 @@ def cut(plane: Plane, centre: ArrayLike, sides: Plane, side_px: int) -> Plane:
 
 
 def windows_of(axial: Axial, settings: CT) -> list[Window]:
-    """Pictures were windowed by whoever saved them."""
+    """Return the windows to apply. Pictures were windowed by whoever saved them."""
     return settings.windows if axial.volume.calibrated else [GREY_LEVELS]
 
 
 def windowed(values: Plane, windows: list[Window]) -> Pixels:
-    """RGB: grey for one window, or a channel for each of three."""
+    """Convert to RGB: grey for one window, or a channel for each of three."""
     greys = [np.clip((values - w.level) * (255 / w.width) + 128, 0, 255).astype(np.uint8) for w in windows]
     return np.stack(greys * (3 // len(greys)), axis=-1)

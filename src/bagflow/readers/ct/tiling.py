@@ -13,6 +13,8 @@ from bagflow.readers.base import TISSUE, ImageInfo, Pixels, Positions, TileSet
 from bagflow.readers.ct.mask import ANYWAY, Mask, body_mask, lung_mask, pack
 from bagflow.readers.ct.settings import CT, VALUES
 from bagflow.readers.ct.source import side_in_voxels, windowed, windows_of
+from bagflow.readers.ct.spacing import thinned
+from bagflow.readers.ct.values import check_window
 from bagflow.readers.ct.volume import Axial, Plane
 
 COARSE_PX = 128
@@ -27,12 +29,13 @@ def read_header(axial: Axial, settings: CT) -> ImageInfo:
     across = (
         np.ceil(axial.shape[:2] / _pitch(axial, settings)).prod() if settings.instances == "patches" else 1
     )
-    n_slices = len(range(0, axial.shape[2], _stride(axial, settings)))
-    return ImageInfo(_mpp(axial), int(across) * n_slices, axial.volume.scanner)
+    n_slices = len(_thin(axial, np.arange(axial.shape[2]), settings))
+    made_from = VALUES[axial.volume.calibrated]
+    return ImageInfo(_mpp(axial), int(across) * n_slices, axial.volume.scanner, made_from=made_from)
 
 
 def find_tiles(axial: Axial, settings: CT) -> TileSet:
-    """Instances run from head to feet, and in reading order on each slice."""
+    """Place the instances from head to feet, and in reading order on each slice."""
     coarse, blank = _coarse_copy(axial)
     mask, concerns = np.ones(coarse.shape, bool), [*axial.volume.concerns]
     if axial.volume.calibrated and settings.mask != "none":
@@ -44,6 +47,8 @@ def find_tiles(axial: Axial, settings: CT) -> TileSet:
             else:
                 mask = lungs
     mask[blank] = False
+    if axial.volume.calibrated and mask.any():
+        concerns += check_window(coarse, settings)
     positions = _place(axial, mask, settings) if mask.any() else np.empty((0, 3), np.int64)
     if not len(positions):
         raise SampleError(f"No slice holds enough anatomy for an instance. Check the scan, {ANYWAY}.")
@@ -67,7 +72,7 @@ def find_tiles(axial: Axial, settings: CT) -> TileSet:
 
 
 def _coarse_copy(axial: Axial) -> tuple[Plane, Mask]:
-    """Every slice with square pixels, and which slices are of one value. Damage anywhere shows up here."""
+    """Reduce every slice, and mark those of one value. Damage anywhere in the scan shows up here."""
     extent_mm = axial.shape[:2] * axial.spacing_mm[:2]
     width, height = np.maximum(np.rint(extent_mm / extent_mm.max() * COARSE_PX), 1).astype(int)
     read = axial.load()
@@ -78,8 +83,8 @@ def _coarse_copy(axial: Axial) -> tuple[Plane, Mask]:
 
 
 def _place(axial: Axial, mask: Mask, settings: CT) -> Positions:
-    """One grid, centred on the anatomy, serves every slice. Its centres are whole voxels of the scan."""
-    slices = np.flatnonzero(mask.any(axis=(1, 2)))[:: _stride(axial, settings)]
+    """Lay one grid, centred on the anatomy, over every slice. Its centres are whole voxels."""
+    slices = _thin(axial, np.flatnonzero(mask.any(axis=(1, 2))), settings)
     used = [np.flatnonzero(mask.any(axis=(0, 1))), np.flatnonzero(mask.any(axis=(0, 2)))]
     low, high = np.array([[span[0], span[-1] + 1] for span in used]).T * _voxels_per_cell(axial, mask)
     pitch = _pitch(axial, settings)
@@ -90,13 +95,13 @@ def _place(axial: Axial, mask: Mask, settings: CT) -> Positions:
     if settings.instances == "patches":
         patch_cells = (pitch / _voxels_per_cell(axial, mask)).prod()
         covers = np.column_stack([_cells_within(axial, mask, centre, settings) for centre in centres])[slices]
-        kept = covers >= MIN_PATCH_COVER * np.minimum(patch_cells, covers.max())
+        kept = covers >= MIN_PATCH_COVER * np.minimum(patch_cells, covers.max(initial=0))
     which_slice, which_centre = np.nonzero(kept)
     return np.column_stack([centres[which_centre], slices[which_slice]])
 
 
 def _cells_within(axial: Axial, mask: Mask, centre: Positions, settings: CT) -> NDArray[np.int64]:
-    """How much of the mask an instance about `centre` would hold, on each slice."""
+    """Count the cells of the mask that an instance about `centre` would hold, on each slice."""
     half, cell = side_in_voxels(axial, settings) / 2, _voxels_per_cell(axial, mask)
     left, top = np.maximum(np.floor((centre + 0.5 - half) / cell), 0).astype(int)
     right, bottom = np.ceil((centre + 0.5 + half) / cell).astype(int)
@@ -104,7 +109,8 @@ def _cells_within(axial: Axial, mask: Mask, centre: Positions, settings: CT) -> 
 
 
 def _concerns(axial: Axial, mask: Mask, positions: Positions, settings: CT) -> Iterator[str]:
-    if (n_slices := len(np.unique(positions[:, 2]))) < FEW_SLICES:
+    is_one_picture = not axial.volume.calibrated and axial.shape[2] == 1
+    if (n_slices := len(np.unique(positions[:, 2]))) < FEW_SLICES and not is_one_picture:
         yield f"Only {n_slices} slice(s) are used. For a whole DICOM series, give its folder."
     if settings.instances == "slices":
         left_out = 1 - _cells_within(axial, mask, positions[0, :2], settings).sum() / mask.sum()
@@ -116,7 +122,7 @@ def _concerns(axial: Axial, mask: Mask, positions: Positions, settings: CT) -> I
 
 
 def _three_planes(axial: Axial, coarse: Plane, mask: Mask, settings: CT) -> tuple[Pixels, Pixels]:
-    """Axial, coronal and sagittal cuts side by side, to one scale. The sagittal one misses the spine."""
+    """Draw axial, coronal and sagittal cuts to one scale. The sagittal one misses the spine."""
     index, row, column = (int(np.median(along)) for along in np.nonzero(mask))
     index = min(np.flatnonzero(mask.any(axis=(1, 2))).tolist(), key=lambda used: abs(used - index))
     column -= mask.shape[2] // 8 if column > mask.shape[2] // 4 else 0
@@ -143,12 +149,18 @@ def _voxels_per_cell(axial: Axial, mask: Mask) -> NDArray[np.float64]:
 
 
 def _pitch(axial: Axial, settings: CT) -> Positions:
-    """Rounded down, so that neighbouring patches leave no gap."""
+    """Return the distance between patches in voxels, rounded down so that they leave no gap."""
     return np.maximum(side_in_voxels(axial, settings), 1).astype(np.int64)
 
 
-def _stride(axial: Axial, settings: CT) -> int:
-    return max(int(np.ceil(settings.step / axial.spacing_mm[2] - 1e-3)), 1) if axial.volume.calibrated else 1
+def _thin(axial: Axial, slices: Positions, settings: CT) -> Positions:
+    """Keep those of these slices that were acquired, and that lie at least `step` apart."""
+    if axial.acquired is None:
+        stride = np.ceil(settings.step / axial.spacing_mm[2] - 1e-3) if axial.volume.calibrated else 1
+        return slices[:: max(int(stride), 1)]
+    slices = slices[np.isin(slices, list(axial.acquired))]
+    heights_mm = np.array([axial.acquired[index] for index in slices.tolist()])
+    return slices[thinned(heights_mm, settings.step)] if len(slices) else slices
 
 
 def _mpp(axial: Axial) -> float | None:

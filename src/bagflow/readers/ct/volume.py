@@ -1,21 +1,23 @@
 """A volume as its file stores it, and the same volume as upright axial slices."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from nibabel.nifti1 import Nifti1Header, Nifti1Image
 from nibabel.orientations import io_orientation
 from numpy.typing import NDArray
 
-from bagflow.errors import SampleError, is_the_files_fault
+from bagflow.errors import SampleError
 from bagflow.readers.base import Positions
+from bagflow.readers.ct.files import damaged
+from bagflow.readers.errors import reader_errors
+from bagflow.readers.folders import Member
 
 Plane = NDArray[np.float32]
-Series = TypeVar("Series")
 
 AIR_HU = -1000.0
 LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
@@ -40,6 +42,8 @@ class Volume:
     """False for pictures, whose values are grey levels from 0 to 255 and whose geometry is nominal."""
     concerns: tuple[str, ...] = ()
     nifti_header: Nifti1Header | None = None
+    heights_mm: Mapping[int, float] | None = None
+    """Of an unevenly spaced series: the planes z that were acquired, and where each really lies."""
 
     def __post_init__(self) -> None:
         check_size(self.shape)
@@ -70,20 +74,25 @@ class Axial:
         """Columns, rows and slices."""
         # Rounded, because NIfTI keeps spacing in single precision and DICOM as decimal text.
         self.spacing_mm = np.linalg.norm(volume.affine[:3, :3], axis=0)[self._source_axes].round(4)
+        self.acquired: dict[int, float] | None = None
+        """If not every slice was acquired: those that were, from head to feet, and their heights in mm."""
+        if volume.heights_mm is not None and self.slice_axis == 2:
+            order = range(self.shape[2])[:: -1 if self._flipped[2] else 1]
+            self.acquired = dict(sorted((order.index(z), mm) for z, mm in volume.heights_mm.items()))
 
     def to_source(self, positions: Positions) -> Positions:
-        """From (N, 3) column, row and slice to voxel x, y and z."""
+        """Convert (N, 3) column, row and slice to voxel x, y and z."""
         return self._flip(positions)[:, np.argsort(self._source_axes)]
 
     def from_source(self, coords: Positions) -> Positions:
         return self._flip(coords[:, self._source_axes])
 
     def upright(self, voxels: NDArray[Any]) -> NDArray[Any]:
-        """A (slice, row, column) view of an array indexed by the source's (z, y, x)."""
+        """Return a (slice, row, column) view of an array indexed by the source's (z, y, x)."""
         return np.flip(voxels.T.transpose(self._source_axes), tuple(np.flatnonzero(self._flipped).tolist())).T
 
     def load(self) -> Callable[[int], Plane]:
-        """A thread-safe reader of one slice. Axial DICOM is decoded only as it is asked for."""
+        """Return a thread-safe reader of one slice. Axial DICOM is decoded only as it is asked for."""
         plane = self.volume.load()
         if self.slice_axis != 2:
             whole = self.upright(hold(plane, self.volume.shape))
@@ -92,7 +101,7 @@ class Axial:
         return lambda index: self._without_padding(self.upright(plane(order[index])[None])[0])
 
     def _without_padding(self, plane: NDArray[Any]) -> Plane:
-        """Nothing is thinner than air, so lower values and NaN are padding, whether or not a tag says so."""
+        """Turn NaN and values below air into air. They are padding, whether or not a tag says so."""
         values: Plane = np.fmax(np.ascontiguousarray(plane, np.float32), np.float32(AIR_HU))
         return values
 
@@ -101,7 +110,7 @@ class Axial:
 
 
 def hold(plane: Callable[[int], NDArray[Any]], shape: tuple[int, int, int]) -> NDArray[Any]:
-    """All planes as (z, y, x), in two bytes a voxel. Half precision keeps whole units up to 2,048."""
+    """Read all planes as (z, y, x), in two bytes a voxel. Half precision keeps whole units up to 2,048."""
     for z in range(shape[2]):
         values = plane(z)
         if values.itemsize > 2:
@@ -113,7 +122,7 @@ def hold(plane: Callable[[int], NDArray[Any]], shape: tuple[int, int, int]) -> N
 
 
 def nifti(voxels: NDArray[Any], affine_lps: NDArray[np.float64]) -> Any:
-    """A nibabel image of (z, y, x) voxels, with both transforms set, as viewers differ on which to use."""
+    """Make a nibabel image of (z, y, x) voxels. Both transforms are set, as viewers use either."""
     image: Any = Nifti1Image(voxels.T, None)  # type: ignore[no-untyped-call]
     image.header.set_xyzt_units("mm")
     image.header.set_sform(LPS_TO_RAS @ affine_lps, code="scanner")
@@ -133,7 +142,7 @@ def check_size(shape: Sequence[int]) -> None:
 
 
 def three_axes(shape: Sequence[int]) -> tuple[int, int, int]:
-    """Further axes are allowed only if they hold one entry."""
+    """Return x, y and z. Further axes are allowed only if they hold one entry."""
     if any(length > 1 for length in shape[3:]):
         size = " × ".join(map(str, shape))
         raise SampleError(
@@ -144,40 +153,6 @@ def three_axes(shape: Sequence[int]) -> tuple[int, int, int]:
     return int(x), int(y), int(z)
 
 
-def choose_series(
-    series: Mapping[str, Series],
-    wanted: str | None,
-    describe: Callable[[Series], str],
-    aliases: Callable[[Series], Sequence[str]] = lambda _: (),
-) -> Series:
-    """The only series, or the only one that the sheet's `series` column names. Never a guess."""
-    matches = [
-        one
-        for name, one in series.items()
-        if not wanted or wanted.strip().casefold() in (text.casefold() for text in (name, *aliases(one)))
-    ]
-    if len(matches) == 1:
-        return matches[0]
-    problem = "The `series` value does not pick out one series" if wanted else "There are several series"
-    listing = "; ".join(f"{name} ({describe(one)})" for name, one in series.items())
-    raise SampleError(f"{problem}. Put one of these names in the sheet's `series` column: {listing}.")
-
-
-@contextmanager
-def decoding(path: Path) -> Iterator[None]:
-    """Blame the file for whatever a decoder raises, short of the machine's own failures.
-
-    The decoder's words are left out, since they can quote a DICOM header.
-    """
-    try:
-        yield
-    except SampleError:
-        raise
-    except Exception as error:
-        if not is_the_files_fault(error):
-            raise
-        raise damaged(path) from error
-
-
-def damaged(path: Path) -> SampleError:
-    return SampleError(f"{path.name} is truncated or damaged. Copy or export it again.")
+def decoding(file: Path | Member) -> AbstractContextManager[None]:
+    """Call the file damaged if a decoder fails. Its words are left out, since they can quote a header."""
+    return reader_errors(lambda _: damaged(file))

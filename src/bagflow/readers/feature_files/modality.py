@@ -9,33 +9,33 @@ from typing import ClassVar
 
 import numpy as np
 
-from bagflow.cohort.formats import FEATURES, named
 from bagflow.cohort.sample import ImageSource
 from bagflow.errors import SampleError
-from bagflow.readers.base import BACKGROUND, TISSUE, BlockReader, ImageInfo, Positions, TileSet
+from bagflow.readers.base import (
+    BACKGROUND,
+    TISSUE,
+    BlockReader,
+    ImageInfo,
+    Pixels,
+    Positions,
+    TileSet,
+)
+from bagflow.readers.base import MICRONS as MICRONS
+from bagflow.readers.base import ORDER as ORDER
+from bagflow.readers.base import PIXELS as PIXELS
+from bagflow.readers.feature_files.files import companions
+from bagflow.readers.feature_files.settings import UNKNOWN as UNKNOWN
 from bagflow.readers.feature_files.settings import Imported
+from bagflow.readers.feature_files.tile_sizes import unscaled_side_px
+from bagflow.readers.grids import commonest_step
 from bagflow.utils.wording import quoted
 
-UNKNOWN = "unknown"
-PIXELS, MICRONS, ORDER = "level-0 pixels", "µm", "places in the file's order"
-"""The units of a slide's coordinates. The last is for a file that gives no positions."""
 GRID_PX = 2048
 PAPER, TILE, TILE_EDGE = (255, 255, 255), (226, 222, 230), (196, 190, 204)
 
 
-def is_feature_file(path: Path) -> bool:
-    return named(path, FEATURES) and not path.is_dir()
-
-
-def companions(path: Path) -> list[Path]:
-    """CLAM keeps a slide's positions and tile size apart from its features, in neighbouring folders."""
-    folders = ["patches", "h5_files"] if path.suffix.lower() == ".pt" else ["patches"]
-    beside = (path.parent.parent / folder / f"{path.stem}.h5" for folder in folders)
-    return [file for file in beside if file.is_file() and file != path]
-
-
 def mixtures(makes: Mapping[str, str]) -> list[str]:
-    """`makes` says how each sample's features were made. A problem, unless they all agree."""
+    """Return a problem unless all samples' features were made in one way, as `makes` describes them."""
     samples = defaultdict(list)
     for name, make in makes.items():
         samples[make].append(name)
@@ -64,7 +64,9 @@ class FeatureFiles:
         from bagflow.readers.feature_files.read import read_tiles
 
         tiles = read_tiles(scan, self.settings)
-        return ImageInfo(scan.mpp, len(tiles.coords), described(tiles.preprocessing))
+        side_px = unscaled_side_px(tiles.tool, tiles.unit, tiles.extent, lambda: tiles.coords, self.settings)
+        made_from = described(tiles.preprocessing)
+        return ImageInfo(scan.mpp, len(tiles.coords), "", made_from=made_from, tile_side_px=side_px)
 
     def find_tiles(self, scan: ImageSource) -> TileSet:
         from bagflow.readers.feature_files.read import read_tiles
@@ -75,6 +77,9 @@ class FeatureFiles:
 
     def open(self, scan: ImageSource, tile_set: TileSet) -> AbstractContextManager[BlockReader]:
         raise SampleError("A feature file holds no pixels. Give the slide itself.")
+
+    def tiles(self, scan: ImageSource, tile_set: TileSet, coords: Positions) -> list[Pixels]:
+        return []
 
 
 def described(preprocessing: Mapping[str, Mapping[str, object]]) -> str:
@@ -88,8 +93,8 @@ def flattened(preprocessing: Mapping[str, Mapping[str, object]]) -> dict[str, ob
 def bare_tile_set(
     coords: Positions, extent: float | None, unit: str, mpp: float | None, facts: Mapping[str, object]
 ) -> TileSet:
-    """The tile grid in place of a picture. Tiles of unknown size are drawn as large as their spacing."""
-    extent = extent or spacing(coords) or 256
+    """Draw the tile grid in place of a picture. Tiles of unknown size are drawn as large as their spacing."""
+    extent = extent or commonest_step(coords) or 256
     downsample = max(extent / 32, (coords.max() + extent) / (GRID_PX - 1))
     starts = (coords.clip(0) / downsample).astype(int)
     stops = np.maximum(((coords + extent) / downsample).astype(int), starts + 1)
@@ -98,16 +103,8 @@ def bare_tile_set(
         overview[top:bottom, left:right] = TILE_EDGE
         overview[top + 1 : bottom, left + 1 : right] = TILE
     mask = np.where(overview[:, :, 0] == PAPER[0], BACKGROUND, TISSUE).astype(np.uint8)
-    concerns = ("The file gives no positions, so its tiles are shown in their order.",) * (unit == ORDER)
+    concerns: tuple[str, ...] = ()
+    if unit == ORDER and len(coords) > 1:
+        concerns = ("The file gives no positions, so its tiles are shown in their order.",)
     facts = {"bounds": [0, 0], **facts}
     return TileSet(coords, float(extent), unit, mpp, overview, mask, float(downsample), concerns, facts)
-
-
-def spacing(coords: Positions) -> int | None:
-    """The commonest step between neighbours in a row or a column."""
-    steps = []
-    for points in (coords, coords[:, ::-1]):
-        along, across = np.diff(points[np.lexsort(points.T)], axis=0).T
-        steps.append(along[(across == 0) & (along > 0)])
-    sizes, counts = np.unique(np.concatenate(steps), return_counts=True)
-    return int(sizes[counts.argmax()]) if len(sizes) else None

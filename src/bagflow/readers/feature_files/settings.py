@@ -4,6 +4,8 @@ from pydantic import Field, PositiveInt
 
 from bagflow.utils.settings import Settings
 
+UNKNOWN = "unknown"
+
 
 class Imported(Settings):
     """What a feature file does not say of itself. What it does say is believed."""

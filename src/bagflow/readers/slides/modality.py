@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import ClassVar
 
 from bagflow.cohort.sample import ImageSource
-from bagflow.errors import COPY_AGAIN, SampleError
-from bagflow.readers.base import BlockReader, ImageInfo, Pixels, Positions, TileSet
+from bagflow.readers.annotations.revision import roi_revision
+from bagflow.readers.base import BlockReader, ImageInfo, Pixels, Positions, TileSet, read_squares
 from bagflow.readers.slides.members import slide_files
 from bagflow.readers.slides.settings import Tiling
 
@@ -25,19 +25,19 @@ class Slides:
     def revision(self, scan: ImageSource) -> int:
         from bagflow.readers.slides.revisions import was_misread
 
-        return int(was_misread(scan.path, scan.series))
+        return int(was_misread(scan.path, scan.series)) + 2 * roi_revision(scan.roi)
 
     def files(self, path: Path) -> list[Path]:
         return slide_files(path)
 
     def read_header(self, scan: ImageSource) -> ImageInfo:
         from bagflow.readers.slides.opening import open_slide
-        from bagflow.readers.slides.scale import Lattice, pixel_size
+        from bagflow.readers.slides.scale import Lattice, pixel_size, stated_pixel_size
 
         with open_slide(scan, verify=False) as slide:
             mpp = pixel_size(slide, scan.mpp)
             lattice = Lattice.of(slide.bounds[2:] if slide.bounds else slide.size, mpp, self.tiling)
-            return ImageInfo(mpp, lattice.columns * lattice.rows, slide.scanner)
+            return ImageInfo(mpp, lattice.columns * lattice.rows, slide.scanner, stated_pixel_size(slide))
 
     def find_tiles(self, scan: ImageSource) -> TileSet:
         from bagflow.readers.slides.opening import open_slide
@@ -48,29 +48,14 @@ class Slides:
 
     @contextmanager
     def open(self, scan: ImageSource, tile_set: TileSet) -> Iterator[BlockReader]:
-        with self._source(scan, tile_set.coords, tile_set.extent) as source:
-            yield source
-
-    def tiles(self, scan: ImageSource, tile_set: TileSet, coords: Positions) -> list[Pixels]:
-        """Read a few of the bag's tiles, in the order asked, as they were before the encoder's resizing."""
-        found = []
-        with self._source(scan, coords, tile_set.extent) as source:
-            for block in (read() for read in source.reads()):
-                found += [
-                    block.pixels[y : y + block.side, x : x + block.side].copy() for x, y in block.corners
-                ]
-        if len(found) < len(coords):
-            raise SampleError(f"Tiles of its bag can no longer be decoded. {COPY_AGAIN}")
-        return found
-
-    @contextmanager
-    def _source(self, scan: ImageSource, coords: Positions, extent: float) -> Iterator[BlockReader]:
         from bagflow.readers.slides.blocks import Blocks
         from bagflow.readers.slides.opening import open_slide
         from bagflow.readers.slides.scale import Lattice, pixel_size
 
         with open_slide(scan) as slide:
             lattice = Lattice.of(slide.size, pixel_size(slide, scan.mpp), self.tiling)
-            yield Blocks(
-                slide.grid(lattice.max_downsample), coords, extent, lattice.block_stride, slide.decoder
-            )
+            grid = slide.grid(lattice.max_downsample)
+            yield Blocks(grid, tile_set.coords, tile_set.extent, lattice.block_stride, slide.decoder)
+
+    def tiles(self, scan: ImageSource, tile_set: TileSet, coords: Positions) -> list[Pixels]:
+        return read_squares(self, scan, tile_set, coords)

@@ -8,12 +8,13 @@ from numpy.typing import NDArray
 
 from bagflow.cohort.sample import ImageSource
 from bagflow.errors import COPY_AGAIN, InputError, SampleError
-from bagflow.readers.base import ARTEFACT, BACKGROUND, TISSUE, Pixels, Positions, TileSet
-from bagflow.readers.slides.annotations import read_outline
+from bagflow.readers.annotations.read import read_region
+from bagflow.readers.annotations.shapes import Canvas
+from bagflow.readers.base import ARTEFACT, BACKGROUND, PIXELS, TISSUE, Pixels, Positions, TileSet
 from bagflow.readers.slides.limits import MAX_TILES_IN_A_BAG
 from bagflow.readers.slides.overview import read_overview
 from bagflow.readers.slides.pyramid import Slide
-from bagflow.readers.slides.scale import Lattice, pixel_size, too_many_tiles
+from bagflow.readers.slides.scale import Lattice, pixel_size, stated_pixel_size, too_many_tiles
 from bagflow.readers.slides.settings import Tiling
 from bagflow.readers.slides.tissue import find_tissue
 
@@ -24,8 +25,8 @@ MAX_ARTEFACT = 0.02
 def find_tiles(slide: Slide, scan: ImageSource, tiling: Tiling) -> TileSet:
     mpp = pixel_size(slide, scan.mpp)
     lattice = Lattice.of(slide.size, mpp, tiling)
-    origin = slide.bounds[:2] if slide.bounds else (0, 0)
-    region = _read_region(scan.roi, origin) if scan.roi else None
+    canvas = canvas_of(slide, scan)
+    region = _read_region(scan.roi, canvas) if scan.roi else None
     overview = read_overview(slide, lattice.extent)
     if (lost := overview.corrupt.mean()) > tiling.max_corrupt:
         raise SampleError(f"{lost:.0%} of its image is corrupt and cannot be decoded. {COPY_AGAIN}")
@@ -50,7 +51,7 @@ def find_tiles(slide: Slide, scan: ImageSource, tiling: Tiling) -> TileSet:
     return TileSet(
         coords=coords[np.lexsort((coords // lattice.block_stride).T)].astype(np.int64),
         extent=lattice.extent,
-        unit="level-0 pixels",
+        unit=PIXELS,
         mpp=mpp,
         overview=overview.pixels,
         mask=mask,
@@ -58,9 +59,11 @@ def find_tiles(slide: Slide, scan: ImageSource, tiling: Tiling) -> TileSet:
         concerns=(*slide.concerns, *tissue.concerns),
         facts={
             "size": list(slide.size),
-            "bounds": list(origin),
+            "bounds": list(canvas.origin),
+            "scanned_size": list(canvas.scanned_size or slide.size),
             "stride": lattice.stride,
             "mpp_from": "file" if scan.mpp is None else "sheet",
+            "stated_mpp": stated_pixel_size(slide),
             "achieved_mpp": lattice.extent * mpp / tiling.size,
             "icc_profile": slide.icc_profile,
             "icc_policy": "ignored",
@@ -69,8 +72,13 @@ def find_tiles(slide: Slide, scan: ImageSource, tiling: Tiling) -> TileSet:
     )
 
 
+def canvas_of(slide: Slide, scan: ImageSource) -> Canvas:
+    x, y, width, height = slide.bounds or (0, 0, *slide.size)
+    return Canvas((x, y), slide.size, (width, height), scan.path)
+
+
 def shares(marked: NDArray[np.bool_], downsample: float, lattice: Lattice) -> NDArray[np.float64]:
-    """(rows, columns): the exact share of each tile that marked overview pixels cover."""
+    """Compute the exact share of each tile that marked overview pixels cover, as (rows, columns)."""
     side = lattice.extent / downsample
 
     def along_rows(values: NDArray[np.generic], count: int) -> NDArray[np.float64]:
@@ -83,11 +91,11 @@ def shares(marked: NDArray[np.bool_], downsample: float, lattice: Lattice) -> ND
     return along_rows(along_rows(marked, lattice.columns).T, lattice.rows).T.round(9)
 
 
-def _read_region(path: Path, origin: tuple[int, int]) -> shapely.Geometry:
+def _read_region(path: Path, canvas: Canvas) -> shapely.Geometry:
     try:
-        region = read_outline(path, origin)
+        region = read_region(path, canvas)
     except InputError as error:
-        raise SampleError(f"Its `roi` cannot be used: {error}") from error
+        raise SampleError(f"Its `roi` {error}") from error
     shapely.prepare(region)
     return region
 

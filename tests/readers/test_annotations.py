@@ -8,8 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bagflow.errors import InputError
-from bagflow.readers.slides import annotations
-from bagflow.readers.slides.annotations import read_outline
+from bagflow.readers.annotations import read as annotations
+from bagflow.readers.annotations.read import read_lesion, read_region
+from bagflow.readers.annotations.revision import roi_revision
+from bagflow.readers.annotations.shapes import Canvas
 
 
 def square(left, top, side):
@@ -57,9 +59,9 @@ def aperio(*shapes):
 def read(tmp_path_factory):
     path = tmp_path_factory.mktemp("outlines") / "outline"
 
-    def read(text, *arguments, encoding="utf-8", **options):
+    def read(text, origin=(0, 0), encoding="utf-8", lesions_only=False, named=()):
         path.write_text(text, encoding)
-        return read_outline(path, *arguments, **options)
+        return read_lesion(path, Canvas(origin), named) if lesions_only else read_region(path, Canvas(origin))
 
     return read
 
@@ -84,12 +86,46 @@ def test_geojson_holes_and_multipolygons(read):
     assert read(json.dumps({"type": "MultiPolygon", "coordinates": parts})).area == 100 - 9 + 16
 
 
-def test_cells_exported_with_an_annotation_are_not_part_of_it(read):
-    shapes = [
-        feature(square(0, 0, 10), objectType="annotation"),
-        feature(square(50, 0, 3), objectType="cell"),
-    ]
-    assert read(json.dumps(shapes)).area == 100
+@pytest.mark.parametrize("version", ["0.2", "0.3", "0.4"])
+def test_cells_exported_with_an_annotation_are_not_part_of_it(tmp_path, version):
+    def typed(ring, kind):
+        if version == "0.2":
+            return feature(ring) | {"id": f"Path{kind.title()}Object"}
+        return feature(ring, **{"object_type" if version == "0.3" else "objectType": kind})
+
+    path, drawn = tmp_path / "a.geojson", typed(square(0, 0, 10), "annotation")
+    path.write_text(
+        json.dumps([drawn, typed(square(50, 0, 3), "cell"), typed(square(60, 0, 3), "detection")])
+    )
+    assert read_region(path, Canvas()).area == 100
+    assert roi_revision(path) == (version != "0.4")
+    path.write_text(json.dumps([drawn]))
+    assert roi_revision(path) == 0
+
+
+@pytest.mark.parametrize("other", ["Region*", "Tissue", "Necrosis", "Normal tissue", "Tumor bed", "Foo", ""])
+@pytest.mark.parametrize("lesion", ["Tumor", "metastases", "Muscle-invasive carcinoma", "Tumor: Positive"])
+def test_only_the_lesions_class_counts_as_lesion(read, lesion, other):
+    text = qupath((square(0, 0, 100), other), (square(10, 10, 5), lesion))
+    assert read(text, lesions_only=True).area == 25
+    assert read(text).area == 100**2
+
+
+@pytest.mark.parametrize("classes", [("Foo", "Bar"), ("", "Necrosis"), ("Foo", "Normal"), ("Tissue",)])
+def test_a_lesion_that_is_not_recognised_must_be_named(read, classes):
+    text = qupath(*((square(20 * n, 0, 5 + n), name) for n, name in enumerate(classes)))
+    with pytest.raises(InputError, match=r"which of its classes.*`lesion_classes`"):
+        read(text, lesions_only=True)
+    assert read(text, lesions_only=True, named=[classes[-1].upper()]).area == (4 + len(classes)) ** 2
+
+
+@pytest.mark.parametrize("name", ["", "Foo"])
+def test_the_only_class_of_a_file_is_its_lesion(read, name):
+    assert read(asap((square(0, 0, 5), name), (square(1, 1, 1), "Exclusion")), lesions_only=True).area == 24
+
+
+def test_a_file_without_the_named_class_has_no_lesion(read):
+    assert read(qupath((square(0, 0, 5), "Tumor")), lesions_only=True, named=["DCIS"]).is_empty
 
 
 def test_normal_tissue_is_part_of_a_region_but_not_of_a_lesion(read):
@@ -164,7 +200,7 @@ def test_an_unusable_file_is_refused_with_its_cause(read, text, cause):
 
 def test_a_missing_or_oversized_file_is_refused(read, tmp_path, monkeypatch):
     with pytest.raises(InputError, match="No such file"):
-        read_outline(tmp_path / "absent.xml")
+        read_region(tmp_path / "absent.xml", Canvas())
     monkeypatch.setattr(annotations, "MAX_MEGABYTES", 1e-5)
     with pytest.raises(InputError, match="limit"):
         read(qupath())
@@ -181,7 +217,7 @@ def test_real_qupath_files(data, name):
     features = content if isinstance(content, list) else content.get("features", [content])
     polygons = [own["geometry"]["coordinates"] for own in features]
     expected = sum(shoelace(shell) - sum(map(shoelace, holes)) for shell, *holes in polygons)
-    assert read_outline(path).area == pytest.approx(expected)
+    assert read_region(path, Canvas()).area == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("name", ["patient_004_node_4", "CMU-1_classification"])
@@ -191,12 +227,12 @@ def test_real_asap_files(data, name):
         [(float(point.get("X")), float(point.get("Y"))) for point in shape.iter("Coordinate")]
         for shape in ElementTree.parse(path).iter("Annotation")
     ]
-    assert read_outline(path).area == pytest.approx(sum(map(shoelace, rings)), rel=1e-3)
+    assert read_region(path, Canvas()).area == pytest.approx(sum(map(shoelace, rings)), rel=1e-3)
 
 
 def test_a_real_aperio_file_has_the_areas_that_imagescope_recorded(data):
     path = data / "annotations" / "TCGA-EJ-5518-01Z-00-DX1.xml"
-    outline = read_outline(path)
+    outline = read_region(path, Canvas())
     recorded = sorted(float(own.get("Area")) for own in ElementTree.parse(path).iter("Region"))
     # The two smallest regions lie inside the others.
     assert sorted(part.area for part in outline.geoms) == pytest.approx(recorded[2:], rel=1e-3)

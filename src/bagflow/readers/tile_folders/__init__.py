@@ -1,0 +1,1 @@
+"""A folder or a zip of ready-cut tiles, as one bag."""

@@ -1,0 +1,37 @@
+"""Whether a study's scans are alike enough for one model, from their headers or from their stores."""
+
+from collections.abc import Mapping
+
+from bagflow.cohort.confounders import confounders
+from bagflow.features.store import Store
+from bagflow.readers.base import ImageInfo
+from bagflow.readers.feature_files.modality import described, mixtures
+from bagflow.readers.feature_files.tile_sizes import mixed_tile_sizes, unscaled_side_px
+from bagflow.readers.kinds import file_type
+from bagflow.study.study import Study
+
+
+def mixed_headers(headers: Mapping[str, ImageInfo]) -> list[str]:
+    """Return a problem for each way in which the scans differ that one model cannot bear."""
+    sides = {name: (side, info.mpp) for name, info in headers.items() if (side := info.tile_side_px)}
+    return mixtures({name: info.made_from for name, info in headers.items()}) + mixed_tile_sizes(sides)
+
+
+def mixed_stores(study: Study, stores: Mapping[str, Store]) -> list[str]:
+    """Return a problem for each way in which the features differ that one model cannot bear."""
+    sides = {}
+    if imported := study.preprocessing.imported:
+        for name, store in stores.items():
+            made = store.attributes
+            if side := unscaled_side_px(
+                made["scan"]["tool"], made["unit"], made["extent"], store.coords, imported
+            ):
+                sides[name] = side, made["mpp"]
+    makes = {name: described(store.attributes["preprocessing"]) for name, store in stores.items()}
+    return mixtures(makes) + mixed_tile_sizes(sides)
+
+
+def file_type_notes(study: Study) -> list[str]:
+    """Warn if the label goes with the file type, as when one class is PNG and the other JPEG."""
+    types = {name: file_type(entry.scan.path) for name, entry in study.entries.items()}
+    return confounders(study.usable, types, by="file type")
