@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tests.browser import browser, tab  # noqa: F401  fixtures
+
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")  # tests share their cores with the jobs that they start
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")

@@ -18,8 +18,8 @@ def test_one_slide_gives_the_studys_bag_and_the_commands_answer(trained, tmp_pat
     bagflow("predict", study / "models/dsmirl", slide, "--out", tmp_path, "--store", tmp_path / "store")
     model = api.Model(study / "models/dsmirl")
     assert model.predict(bag)["tumour"] == pytest.approx(read(tmp_path / "predictions.csv")["p_tumour"][0])
-    for drawn, tiles_shown in ((bag, 4), (stored, 0)):
-        assert sum(bool(axes.images) for axes in api.heatmap(drawn, model).axes) == 2 + tiles_shown
+    tissue, grid = (api.heatmap(drawn, model).axes[0].images[0].get_array() for drawn in (bag, stored))
+    assert tissue.shape[0] > grid.shape[0] + 256  # only a bag that knows its slide has a row of tiles
 
     coarser = api.extract(slide, store=tmp_path / "store", tiling={"mpp": 1})
     with pytest.raises(InputError, match=r"`tiling\.mpp` is 1\.0, not 0\.5"):

@@ -27,7 +27,8 @@ from bagflow.readers.base import Positions
 from bagflow.readers.feature_files.modality import bare_tile_set, described, mixtures
 from bagflow.readers.preprocessing import Preprocessing
 from bagflow.render import heatmaps
-from bagflow.render.slide import draw_slide
+from bagflow.render.layers import layers_of
+from bagflow.render.slide import SlideView
 from bagflow.study.collect import collect
 from bagflow.study.finished import finished_study
 from bagflow.study.intake import make_study
@@ -148,13 +149,16 @@ def heatmap(bag: Bag, model: Model | NeuralClassifier) -> Figure:
         classes = Classification(names=tuple(map(str, model.classes_)), negative=negative)
         explanation = next(model.explain([bag.features]))
     values = {name: getattr(explanation, name) for name in prediction_rows.INSTANCE_COLUMNS}
-    instances, tiles = pd.DataFrame(coords, columns=["x", "y"]).assign(**values), []
+    values |= {f"p_{name}": explanation.class_probabilities[:, c] for c, name in enumerate(classes.names)}
+    instances, tiles = pd.DataFrame(coords, columns=["x", "y"]).assign(**values), {}
     if bag.origin:
         (item, preprocessing), tile_set = bag.origin, load_tile_set(bag.origin[0].tile_set)
         if not preprocessing.imported and item.scan.path.exists():
-            tiles = heatmaps.top_tiles(item.scan, preprocessing, tile_set, instances)
+            tiles = heatmaps.read_top_tiles(item.scan, preprocessing, tile_set, classes, [instances])
     else:
         tile_set = bare_tile_set(coords, made["extent"], made["unit"], made["mpp"], {})
     likeliest = explanation.bag_probabilities.argmax()
     caption = f"Predicted: {classes.names[likeliest]} (p = {explanation.bag_probabilities[likeliest]:.2f})"
-    return draw_slide(tile_set, instances, tiles, None, bag.name, caption, heatmaps.finding(classes))
+    return heatmaps.as_figure(
+        SlideView(tile_set, layers_of(classes), tiles).draw(instances, bag.name, [caption])
+    )

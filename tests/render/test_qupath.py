@@ -25,7 +25,7 @@ def written(tile_set, chosen, path):
     instances = pd.DataFrame(tile_set.coords, columns=["x", "y"]).assign(
         probability=values[0], attention=values[1] / 1e5, cluster=np.int16(chosen), representative=chosen
     )
-    write_qupath(tile_set, instances, path)
+    write_qupath(tile_set, instances, "probability", path)
     collection = json.loads(path.read_text())
     assert collection["type"] == "FeatureCollection"
     kinds = ("detection", "annotation")
@@ -53,7 +53,8 @@ def test_detections_are_the_tiles_and_annotations_the_representatives(tmp_path_f
     areas = [shapely.geometry.shape(annotation["geometry"]) for annotation in annotations]
     assert len(areas) <= 5
     assert all(area.is_valid for area in areas)
-    assert (shapely.union_all(areas) ^ shapely.union_all(boxes[chosen])).is_empty
+    selected = boxes[chosen & ~chosen.all()]  # a model that uses every tile has selected nothing
+    assert (shapely.union_all(areas) ^ shapely.union_all(selected)).is_empty
     if areas:
         assert areas[0].contains(boxes[instances["probability"][chosen].idxmax()])
 

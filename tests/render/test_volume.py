@@ -7,8 +7,10 @@ from PIL import Image
 
 from bagflow.cohort.sample import ImageSource
 from bagflow.readers.ct.settings import CT
-from bagflow.render.volume import draw_volume
+from bagflow.render.layers import REPRESENTATIVE_COLOUR, layers_of
+from bagflow.render.volume import VolumeView
 from tests.ct.scans import FORMATS, MARKER, NAME, bag, body, write_itk
+from tests.evaluation.predictors import TWO
 
 BONE = {"window": {"level": 1100, "width": 2}, "instances": "patches", "size": 48}
 
@@ -19,7 +21,9 @@ def draw(path, picture, settings=BONE, **columns):
     hit = pixels.any(axis=(1, 2, 3))
     scores = {"cluster": hit * 1, "representative": hit, "attention": hit / 50, "probability": hit * 0.8}
     instances = pd.DataFrame(tile_set.coords, columns=list("xyz")).assign(**scores | columns)
-    draw_volume(ImageSource(path=path), tile_set, CT(**settings), instances, r"$\oops$", r"$\oops$", picture)
+    view = VolumeView(ImageSource(path=path), CT(**settings), layers_of(TWO))
+    view.draw(instances, "title", ["caption"]).save(picture, quality=95, subsampling=0)
+    view.write_overlay(instances, "probability", picture.with_suffix(".nii.gz"))
     return SimpleITK.ReadImage(picture.with_suffix(".nii.gz"))
 
 
@@ -45,10 +49,10 @@ def test_the_picture_shows_the_patients_left_on_the_right(tmp_path):
     voxels = body()
     voxels[10] = voxels[8]
     draw(write_itk(tmp_path / "scan.nii", voxels, "RAS"), tmp_path / "a.jpg")
-    montage = np.asarray(Image.open(tmp_path / "a.jpg"), int)[120:860, :1020]
-    rows, columns = np.nonzero(np.abs(montage - [127, 212, 255]).max(axis=2) < 30)
-    assert columns.min() > 520
-    assert rows.max() < 370
+    montage = np.asarray(Image.open(tmp_path / "a.jpg"), int)[120:880, :990]
+    rows, columns = np.nonzero(np.abs(montage - REPRESENTATIVE_COLOUR).max(axis=2) < 30)
+    assert columns.min() > 400
+    assert rows.max() < 380
 
 
 def test_the_overlay_takes_no_text_from_its_source(tmp_path):

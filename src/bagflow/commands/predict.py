@@ -59,7 +59,7 @@ def predict(manifest: Manifest, model: Path, threads: int) -> None:
         shard.extract(threads)
     study = write_samples(manifest.study, paths)
     predict_study(study, model, manifest.config.device, paths)
-    draw_heatmaps(study, card.model, paths, threads)
+    draw_heatmaps(study, [card.model], paths, threads)
     discard_stale(paths, [card.model], OF_A_PREDICTION)
     write_prediction_report(study, card, paths)
 

@@ -1,178 +1,169 @@
-"""A slide's heatmap: the representatives and the instance probability over the tissue, and the top tiles."""
+"""A slide's heatmap: the tissue with its representatives, the tiles' scores over it, and the top tiles."""
 
-from collections.abc import Sequence
-from textwrap import shorten
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from math import ceil
 
 import numpy as np
 import pandas as pd
 import shapely
-from matplotlib.axes import Axes
-from matplotlib.cm import ScalarMappable
-from matplotlib.collections import LineCollection
-from matplotlib.colors import Normalize, to_rgb
-from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
-from matplotlib.patches import Patch
-from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
-from numpy.typing import NDArray
 from PIL import Image
 from shapely.geometry.base import BaseGeometry
 
-from bagflow.readers.base import Pixels, TileSet
-from bagflow.readers.feature_files.modality import MICRONS
+from bagflow.readers.base import MICRONS, Pixels, Positions, TileSet
+from bagflow.render.canvas import HEADER_PX, MARGIN_PX, QUIET, Canvas
+from bagflow.render.layers import REPRESENTATIVE_COLOUR, Layer
 
-TOP_TILES = 6
-WIDTH_PX, MARGIN_PX, GAP_PX, TILE_PX = 1676, 20, 20, 256
-PANEL_WIDTH_PX = (WIDTH_PX - 2 * MARGIN_PX - GAP_PX) // 2
-LIGHT_BLUE, DARK_BLUE = "#5fd0ff", "#0b1f8f"
-PROBABILITY = ScalarMappable(Normalize(0, 1), "YlOrRd")
+TOP_TILES, TILE_PX, GAP_PX, TITLE_PX = 6, 256, 20, 34
+WIDTH_PX = 2 * MARGIN_PX + TOP_TILES * (TILE_PX + GAP_PX) - GAP_PX
+GRID_WIDTH_PX, MAX_GRID_TILE_PX = 1100, 96
+"""Of a page that shows no pixels, but only the grid of tiles."""
+MAX_COLUMNS, OPACITY = 4, 170
+ANNOTATION_COLOUR = (0, 0, 0)
+
+Corner = tuple[int, int]
 
 
-class View:
-    """The part of the overview that holds the tiles, at the size that it is shown."""
+@dataclass(frozen=True)
+class TopTile:
+    corner: Corner
+    score: float
+    layer: Layer
 
-    def __init__(self, tile_set: TileSet) -> None:
+
+def top_tiles(instances: pd.DataFrame, layers: Sequence[Layer]) -> list[TopTile]:
+    """Choose the highest tiles of each map and, of a diverging one, also the lowest."""
+    ends = [(layer, -1) for layer in layers] + [(layer, 1) for layer in layers if layer.low is not None]
+    scores = {layer: instances[layer.column].to_numpy() for layer in layers}
+    if len(layers) > 1:
+        ends.sort(key=lambda end: -scores[end[0]].max())
+    x, y, each = instances["x"].to_numpy(), instances["y"].to_numpy(), max(TOP_TILES // len(ends), 1)
+    chosen = [
+        TopTile((int(x[row]), int(y[row])), float(scores[layer][row]), layer)
+        for layer, sign in ends
+        for row in (sign * scores[layer]).argsort(kind="stable")[:each]
+    ]
+    return chosen[:TOP_TILES]
+
+
+def selects(instances: pd.DataFrame) -> bool:
+    """Say whether the model chose among the tiles, as opposed to using them all."""
+    return not instances["representative"].to_numpy().all() or bool(np.ptp(instances["cluster"].to_numpy()))
+
+
+class SlideView:
+    """The part of a slide that holds its tiles, prepared once for the heatmaps of every model.
+
+    `pixels` holds the top tiles by their corners. It is empty if the slide is not at hand.
+    """
+
+    def __init__(
+        self,
+        tile_set: TileSet,
+        layers: Sequence[Layer],
+        pixels: Mapping[Corner, Pixels],
+        annotation: BaseGeometry | None = None,
+    ) -> None:
+        self.tile_set, self.layers, self.pixels, self.annotation = tile_set, layers, pixels, annotation
+        self.width = WIDTH_PX if pixels else GRID_WIDTH_PX
+        panels = len(layers) + 1
+        self.columns = ceil(panels / ceil(panels / MAX_COLUMNS))
+        self.panel_px = (self.width - 2 * MARGIN_PX + GAP_PX) // self.columns - GAP_PX
+
         low, high = tile_set.coords.min(0), tile_set.coords.max(0) + tile_set.extent
-        margin, whole = (
-            0.04 * (high - low).max(),
-            np.multiply(tile_set.overview.shape[1::-1], tile_set.downsample),
-        )
-        self.low, self.high = (low - margin).clip(0), np.minimum(high + margin, whole)
-        self.scale = PANEL_WIDTH_PX / (self.high - self.low).max()
+        margin, overview_px = 0.04 * (high - low).max(), np.array(tile_set.overview.shape[1::-1])
+        self.low = (low - margin).clip(0)
+        high = np.minimum(high + margin, overview_px * tile_set.downsample)
+        self.scale = self.panel_px / (high - self.low).max()
         """Panel pixels to a level-0 pixel."""
-        self.size = np.rint((self.high - self.low) * self.scale).astype(int).clip(1)
-        box = np.minimum(
-            np.hstack([self.low, self.high]) / tile_set.downsample, tile_set.overview.shape[1::-1] * 2
+        if not pixels:
+            self.scale = min(self.scale, MAX_GRID_TILE_PX / tile_set.extent)
+        size = np.rint((high - self.low) * self.scale).astype(int).clip(1)
+        box = np.minimum(np.r_[self.low, high] / tile_set.downsample, np.tile(overview_px, 2))
+        self.tissue = Image.fromarray(tile_set.overview).resize(
+            size.tolist(), Image.Resampling.BILINEAR, tuple(box)
         )
-        self.tissue = Image.fromarray(tile_set.overview).resize(self.size.tolist(), box=tuple(box))
-        self.extent = tile_set.extent
+        # The scores lie over grey tissue, so that no stain can be mistaken for one.
+        self.grey = self.tissue.convert("L").convert("RGB")
 
-    def painted(self, corners: NDArray[np.int64], values: NDArray[np.float64]) -> NDArray[np.float64]:
-        """Each tile's own rectangle filled with its value, the highest on top. NaN where there is no tile."""
-        canvas = np.full(self.size[::-1], np.nan)
+    def draw(self, instances: pd.DataFrame, title: str, caption: Sequence[str]) -> Image.Image:
+        row_px = TITLE_PX + self.tissue.height + 8
+        bottom = HEADER_PX + row_px * ceil((len(self.layers) + 1) / self.columns)
+        page = Canvas.page(self.width, bottom + (TILE_PX + 146 if self.pixels else 84), title, caption)
+        corners = np.column_stack([instances["x"], instances["y"]])
+        top, keys = top_tiles(instances, self.layers) if self.pixels else [], {}
+        tissue, heading = Canvas(self.tissue.copy()), f"All {len(corners):,} tiles take part"
+        if selects(instances):
+            chosen = corners[instances["representative"].to_numpy()]
+            tissue.outline((0, 0), self._painted(chosen, [1] * len(chosen)) > 0, REPRESENTATIVE_COLOUR, 3)
+            heading = f"Representatives: {len(chosen):,} of {len(corners):,} tiles"
+            keys["Representatives"] = REPRESENTATIVE_COLOUR
+        if self.annotation is not None:
+            keys["Annotation"] = ANNOTATION_COLOUR
+        maps = ((layer.title, self._map(corners, instances, layer, top)) for layer in self.layers)
+        for number, (name, panel) in enumerate(chain([(heading, tissue)], maps)):
+            row, column = divmod(number, self.columns)
+            x, y = MARGIN_PX + column * (self.panel_px + GAP_PX), HEADER_PX + row * row_px
+            page.text(x, y + 6, name, 19, room=self.panel_px)
+            self._annotate(panel)
+            page.image.paste(panel.image, (x, y + TITLE_PX))
+            if mpp := 1 if self.tile_set.unit == MICRONS else self.tile_set.mpp:
+                page.scale_bar(x, y + row_px - 8, self.panel_px, mpp / self.scale)
+        x = MARGIN_PX
+        for name, colour in keys.items():
+            page.draw.rectangle((x, bottom + 6, x + 22, bottom + 24), outline=colour, width=3)
+            x += 60 + page.text(x + 30, bottom + 5, name)
+        page.colour_bar(self.width // 2 + GAP_PX // 2, bottom + 4, 480, self.layers[0])
+        self._show_tiles(page, bottom + 54, top)
+        return page.image
+
+    def _painted(self, corners: Positions, levels: Sequence[int]) -> Pixels:
+        """Fill each tile's own rectangle with its level, the last on top. Where there is no tile, it is 0."""
+        painted = np.zeros(self.tissue.size[::-1], np.uint8)
         starts = np.rint((corners - self.low) * self.scale).astype(int)
-        stops = np.maximum(np.rint((corners + self.extent - self.low) * self.scale).astype(int), starts + 1)
-        order = values.argsort()
-        for (left, top), (right, bottom), value in zip(
-            starts[order], stops[order], values[order], strict=True
-        ):
-            canvas[top:bottom, left:right] = value
-        return canvas
+        stops = np.rint((corners + self.tile_set.extent - self.low) * self.scale).astype(int)
+        boxes = np.hstack([starts, np.maximum(stops, starts + 1)]).clip(0).tolist()
+        for (left, top, right, bottom), level in zip(boxes, levels, strict=True):
+            painted[top:bottom, left:right] = level
+        return painted
 
+    def _map(self, corners: Positions, instances: pd.DataFrame, layer: Layer, top: list[TopTile]) -> Canvas:
+        scores = instances[layer.column].to_numpy(float)
+        order = layer.strength(scores).argsort()
+        levels = np.rint(255 * scores[order]).clip(1).astype(int).tolist()
+        paint = Image.fromarray(self._painted(corners[order], levels))
+        paint.putpalette(np.c_[layer.colours, [0] + [OPACITY] * 255].astype(np.uint8).tobytes(), "RGBA")
+        panel, paint = Canvas(self.grey.copy()), paint.convert("RGBA")
+        panel.image.paste(paint, mask=paint)
+        for rank, tile in reversed(list(enumerate(top, 1))):
+            if tile.layer == layer:
+                x, y = (np.add(tile.corner, self.tile_set.extent / 2) - self.low) * self.scale
+                panel.draw.circle((x, y), 9, "white", QUIET)
+                panel.text(x + 0.5, y - 8, str(rank), 14, align=0.5)
+        return panel
 
-def draw_slide(
-    tile_set: TileSet,
-    instances: pd.DataFrame,
-    top_tiles: Sequence[Pixels],
-    outline: BaseGeometry | None,
-    title: str,
-    caption: str,
-    finding: str,
-) -> Figure:
-    """`top_tiles` are the pixels of the instances with the highest `probability`, in that order, if any."""
-    view, corners = View(tile_set), instances[["x", "y"]].to_numpy()
-    panel_px = max(int(view.size[1]), 200)
-    page = _Page(height_px=panel_px + (TILE_PX + 270 if top_tiles else 200))
-    page.text(MARGIN_PX, 34, shorten(title, 110), size=17, weight="bold")
-    page.text(MARGIN_PX, 62, caption, size=12)
-    right_px, below_px = MARGIN_PX + PANEL_WIDTH_PX + GAP_PX, 110 + panel_px
-    left, right = (page.axes(x, 110, PANEL_WIDTH_PX, panel_px) for x in (MARGIN_PX, right_px))
+    def _annotate(self, panel: Canvas) -> None:
+        if self.annotation is not None:
+            for ring in shapely.get_rings(shapely.get_parts(self.annotation)):
+                points = (shapely.get_coordinates(ring) - self.low) * self.scale
+                panel.draw.line(points.ravel().tolist(), ANNOTATION_COLOUR, 3)
 
-    chosen = instances["representative"].to_numpy()
-    handles: list[Patch | Line2D] = []
-    if chosen.all() and len(chosen) > 1 and instances["cluster"].nunique() == 1:
-        page.text(MARGIN_PX, 100, f"Tissue: all {len(chosen):,} tiles take part", size=13)
-        picture = np.asarray(view.tissue)
-    else:
-        page.text(MARGIN_PX, 100, f"Representatives: {chosen.sum():,} of {len(chosen):,} tiles", size=13)
-        covered = view.painted(corners[chosen], np.ones(chosen.sum()))
-        picture = _blended(
-            np.asarray(view.tissue), np.array(to_rgb(LIGHT_BLUE)), 0.6 * np.nan_to_num(covered)
-        )
-        handles.append(
-            Patch(color=LIGHT_BLUE, label="Representative: the tiles that the prediction rests on")
-        )
-    _show(left, picture, view, tile_set, outline)
-
-    page.text(right_px, 100, f"Tile probability of {shorten(finding, 60)}", size=13)
-    probability = view.painted(corners, instances["probability"].to_numpy())
-    # Grey tissue, so that no stain can be mistaken for a score.
-    grey = np.asarray(view.tissue.convert("L"))[:, :, None]
-    colours = PROBABILITY.to_rgba(np.nan_to_num(probability))[:, :, :3]
-    _show(right, _blended(grey, colours, 0.62 * np.isfinite(probability)), view, tile_set, outline)
-    page.figure.colorbar(
-        PROBABILITY, page.axes(right_px + 200, below_px + 14, 400, 14), orientation="horizontal"
-    )
-
-    if outline is not None:
-        handles.append(Line2D([], [], color=DARK_BLUE, lw=2, label="Annotation"))
-    legend = page.axes(MARGIN_PX, below_px, PANEL_WIDTH_PX, 44)
-    legend.set_axis_off()
-    legend.legend(handles=handles, loc="center left", ncols=2, frameon=False, fontsize=11, borderaxespad=0)
-
-    side = f", {tile_set.extent * tile_set.mpp:.0f} µm wide" if tile_set.mpp else ""
-    if not top_tiles:
-        page.text(
-            MARGIN_PX,
-            below_px + 70,
-            " ".join(["No tiles are shown, since the slide is not at hand.", *tile_set.concerns]),
-        )
-        return page.figure
-    page.text(MARGIN_PX, below_px + 90, f"The tiles of highest probability{side}", size=13)
-    top = instances.nlargest(len(top_tiles), "probability").itertuples()
-    for rank, (tile, row) in enumerate(zip(top_tiles, top, strict=True)):
-        x_px = MARGIN_PX + rank * (TILE_PX + GAP_PX)
-        axes = page.axes(x_px, below_px + 102, TILE_PX, TILE_PX)
-        axes.imshow(tile)
-        axes.set_axis_off()
-        page.text(
-            x_px, below_px + TILE_PX + 124, f"{rank + 1}.  p = {row.probability:.2f}   at {row.x}, {row.y}"
-        )
-        centre = (row.x + tile_set.extent / 2, row.y + tile_set.extent / 2)
-        right.text(*centre, str(rank + 1), ha="center", va="center", size=9, bbox=_BADGE)
-    return page.figure
-
-
-_BADGE = {"boxstyle": "circle,pad=0.15", "facecolor": "white", "edgecolor": "none", "alpha": 0.75}
-
-
-class _Page:
-    """A figure laid out in pixels from its top left, so that tiles are shown unscaled."""
-
-    def __init__(self, height_px: int) -> None:
-        self.height_px = height_px
-        self.figure = Figure((WIDTH_PX / 100, height_px / 100), dpi=100)
-
-    def axes(self, x: float, y: float, width: float, height: float) -> Axes:
-        bottom = 1 - (y + height) / self.height_px
-        return self.figure.add_axes((x / WIDTH_PX, bottom, width / WIDTH_PX, height / self.height_px))
-
-    def text(self, x: float, y: float, text: str, size: int = 10, weight: str = "normal") -> None:
-        self.figure.text(
-            x / WIDTH_PX, 1 - y / self.height_px, text, size=size, weight=weight, parse_math=False
-        )
-
-
-def _blended(below: Pixels, colour: NDArray[np.float64], opacity: NDArray[np.float64]) -> Pixels:
-    return np.asarray(below + opacity[:, :, None] * (255 * colour - below), np.uint8)
-
-
-def _show(axes: Axes, picture: Pixels, view: View, tile_set: TileSet, outline: BaseGeometry | None) -> None:
-    """The axes are in level-0 pixels."""
-    (left, top), (right, bottom) = view.low, view.high
-    axes.imshow(picture, extent=(left, right, bottom, top), interpolation="nearest")
-    axes.set_axis_off()
-    if outline is not None:
-        rings = shapely.get_rings(shapely.get_parts(outline))
-        axes.add_collection(LineCollection([r.coords for r in rings], color=DARK_BLUE, lw=2), autolim=False)
-    if mpp := 1 if tile_set.unit == MICRONS else tile_set.mpp:
-        quarter_um = PANEL_WIDTH_PX / view.scale * mpp / 4
-        length_um = max(
-            n * 10**power for power in range(7) for n in (1, 2, 5) if n * 10**power <= max(quarter_um, 1)
-        )
-        label = f"{length_um // 1000} mm" if length_um >= 1000 else f"{length_um} µm"
-        bar = AnchoredSizeBar(
-            axes.transData, length_um / mpp, label, "lower left", 0.4, size_vertical=4 / view.scale
-        )
-        bar.patch.set(edgecolor="none", alpha=0.8)
-        axes.add_artist(bar)
+    def _show_tiles(self, page: Canvas, top_px: int, tiles: list[TopTile]) -> None:
+        tile_set = self.tile_set
+        if not tiles:
+            why = " ".join(["No tiles are shown, since the slide is not at hand.", *tile_set.concerns])
+            page.text(MARGIN_PX, top_px, why, 15, QUIET, room=self.width - 2 * MARGIN_PX)
+            return
+        which = "highest" if self.layers[0].low is None else "highest and the lowest"
+        side = f", each {tile_set.extent * tile_set.mpp:.0f} µm wide" if tile_set.mpp else ""
+        page.text(MARGIN_PX, top_px, f"The tiles with the {which} scores{side}", 19)
+        for rank, tile in enumerate(tiles):
+            x, y = MARGIN_PX + rank * (TILE_PX + GAP_PX), top_px + 30
+            page.image.paste(Image.fromarray(self.pixels[tile.corner]).resize((TILE_PX, TILE_PX)), (x, y))
+            page.draw.rectangle(
+                (x, y + TILE_PX, x + TILE_PX - 1, y + TILE_PX + 6), tile.layer.colour(tile.score)
+            )
+            name = tile.layer.high if len(self.layers) > 1 else "score"
+            page.text(x, y + TILE_PX + 10, f"{rank + 1}. {name} {tile.score:.2f}", room=TILE_PX)
+            page.text(x, y + TILE_PX + 32, "at x {}, y {}".format(*tile.corner), 14, QUIET)

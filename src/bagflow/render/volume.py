@@ -1,178 +1,150 @@
-"""A CT volume's heatmap: the slices that speak for it, and the score from head to feet."""
+"""A CT volume's heatmap: the slices that score most, and the scores from head to feet."""
 
-import textwrap
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Sequence
+from math import ceil, sqrt
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.artist import Artist
-from matplotlib.axes import Axes
-from matplotlib.cm import ScalarMappable
-from matplotlib.colors import Normalize
-from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
-from matplotlib.patches import Patch, Rectangle
+from PIL import Image
 
 from bagflow.cohort.sample import ImageSource
-from bagflow.readers.base import Pixels, TileSet
 from bagflow.readers.ct.read import open_volume
 from bagflow.readers.ct.settings import CT
 from bagflow.readers.ct.source import side_in_voxels, windowed, windows_of
-from bagflow.readers.ct.volume import Axial, Plane
+from bagflow.readers.ct.volume import Plane
+from bagflow.render.canvas import HEADER_PX, MARGIN_PX, QUIET, Canvas
+from bagflow.render.layers import REPRESENTATIVE_COLOUR, Layer
+from bagflow.render.slide import selects
 from bagflow.render.volume_overlay import paint, write_overlay
-from bagflow.utils.files import atomic_write
 
-LIGHT_BLUE = "#7fd4ff"
-SCORES = ScalarMappable(Normalize(0, 1), "inferno")
-MAX_SHOWN = 12
+WIDTH_PX, MONTAGE_PX, BODY_PX = 1600, 960, 780
+CORONAL_PX, PLOTS_PX, LABEL_PX = 300, 220, 28
+MAX_SHOWN, MAX_PLOTS = 12, 4
 STRETCH_MM = 10
-SCALE_BAR_SHARE = 0.3
-SCORE = "Instance score"
 
 
-def draw_volume(
-    scan: ImageSource,
-    tile_set: TileSet,
-    ct_settings: CT,
-    instances: pd.DataFrame,
-    title: str,
-    caption: str,
-    picture: Path,
-) -> None:
-    """Write the figure to `picture`, and beside it a NIfTI overlay of the scores.
+class VolumeView:
+    """A volume, read once for the heatmaps of every model."""
 
-    `instances` has x, y, z, representative, attention and probability.
-    """
-    axial = open_volume(scan, ct_settings)
-    positions = axial.from_source(instances[["x", "y", "z"]].to_numpy(np.int64))
-    table = pd.DataFrame(positions, columns=["column", "row", "slice"]).assign(
-        score=instances["probability"].to_numpy(float),
-        chosen=instances["representative"].to_numpy(bool),
-    )
-    sides = side_in_voxels(axial, ct_settings)
-    overlay = paint(axial, positions, sides, table["score"].to_numpy())
-    write_overlay(overlay, axial.volume, picture.with_suffix(".nii.gz"))
+    def __init__(self, scan: ImageSource, settings: CT, layers: Sequence[Layer]) -> None:
+        self.settings, self.layers = settings, layers
+        self.axial = open_volume(scan, settings)
+        self.read, self.sides = self.axial.load(), side_in_voxels(self.axial, settings)
+        self._coronal: Plane | None = None
 
-    figure = Figure(figsize=(16, 9.6), dpi=100)
-    figure.text(0.015, 0.965, title, size=17, weight="bold", parse_math=False)
-    figure.text(0.015, 0.953, textwrap.fill(caption, 190), size=11, va="top", parse_math=False)
-    view = _View(axial, axial.load(), ct_settings, table, sides)
-    summary = view.montage(figure)
-    view.along_the_body(figure)
-    _legend(figure, summary, bool(table["chosen"].any()))
-    with atomic_write(picture) as draft:
-        figure.savefig(draft, pil_kwargs={"quality": 90, "subsampling": 0})
+    def write_overlay(self, instances: pd.DataFrame, column: str, path: Path) -> None:
+        """Write one column's scores as a NIfTI volume that lies over the scan."""
+        positions = self.axial.from_source(instances[["x", "y", "z"]].to_numpy(np.int64))
+        voxels = paint(self.axial, positions, self.sides, instances[column].to_numpy(float))
+        write_overlay(voxels, self.axial.volume, path)
 
+    def draw(self, instances: pd.DataFrame, title: str, caption: Sequence[str]) -> Image.Image:
+        positions = self.axial.from_source(instances[["x", "y", "z"]].to_numpy(np.int64))
+        scores = instances[[layer.column for layer in self.layers]].to_numpy(float)
+        table = pd.DataFrame(positions, columns=["column", "row", "slice"]).assign(
+            score=scores.max(1),
+            strength=self.layers[0].strength(scores.max(1)),
+            layer=scores.argmax(1),
+            chosen=instances["representative"].to_numpy(bool) & selects(instances),
+        )
+        bottom = HEADER_PX + BODY_PX + 12
+        page = Canvas.page(WIDTH_PX, bottom + 70, title, caption)
+        page.text(MARGIN_PX, bottom, self._montage(page, table), room=MONTAGE_PX)
+        self._along_the_body(page, table, scores)
+        if table["chosen"].any():
+            key = (MARGIN_PX, bottom + 34, MARGIN_PX + 22, bottom + 52)
+            page.draw.rectangle(key, outline=REPRESENTATIVE_COLOUR, width=3)
+            page.text(MARGIN_PX + 30, bottom + 33, "Representatives")
+        left, layer = 2 * MARGIN_PX + MONTAGE_PX, self.layers[0]
+        page.text(left, bottom - 4, layer.title if len(self.layers) == 1 else "Probability", room=560)
+        page.colour_bar(left, bottom + 20, 480, layer)
+        return page.image
 
-@dataclass(frozen=True)
-class _View:
-    axial: Axial
-    read: Callable[[int], Plane]
-    settings: CT
-    table: pd.DataFrame
-    sides: Plane
-
-    def montage(self, figure: Figure) -> str:
-        """The best-scoring slices with a representative, from head to feet. Returns what is shown."""
-        chosen = self.table[self.table["chosen"]]
-        best = (chosen if len(chosen) else self.table).groupby("slice")["score"].max()
+    def _montage(self, page: Canvas, table: pd.DataFrame) -> str:
+        """Draw the strongest slices that hold a representative, and return a sentence that says which."""
+        chosen = table[table["chosen"]]
+        ranked = (chosen if len(chosen) else table).sort_values("strength", ascending=False, kind="stable")
+        best = ranked.drop_duplicates("slice")
         # Neighbouring thin slices look alike, so a long scan shows only the best of each stretch.
         stretch = max(min(int(STRETCH_MM / self.axial.spacing_mm[2]), len(best) // MAX_SHOWN), 1)
-        shown = best[best.groupby(best.index // stretch).idxmax()].nlargest(MAX_SHOWN).sort_index()
-        n_columns = int(np.ceil(np.sqrt(len(shown))))
-        n_rows = -(-len(shown) // n_columns)
-        grid = figure.add_gridspec(
-            n_rows, n_columns, left=0.015, right=0.635, top=0.885, bottom=0.09, wspace=0.03, hspace=0.12
-        )
-        for place, (index, score) in enumerate(shown.items()):
-            axes = figure.add_subplot(grid[place])
-            self._slice(axes, index)
-            axes.set_title(f"{self._name(index)}   score {score:.2f}", size=10, pad=4)
+        shown = best[~(best["slice"] // stretch).duplicated()][:MAX_SHOWN].sort_values("slice")
+        columns = ceil(sqrt(len(shown)))
+        across, down = MONTAGE_PX // columns, BODY_PX // ceil(len(shown) / columns)
+        extent_mm = self.axial.shape[:2] * self.axial.spacing_mm[:2]
+        size = np.rint(extent_mm * ((across - 8, down - LABEL_PX) / extent_mm).min()).astype(int).clip(1)
+        for place, top in enumerate(shown.itertuples()):
+            x, y = MARGIN_PX + place % columns * across, HEADER_PX + place // columns * down
+            name = self.layers[top.layer].high if len(self.layers) > 1 else "score"
+            page.text(x, y + 6, f"{self._name(top.slice)}, {name} {top.score:.2f}", room=across - 8)
+            panel = self._panel(self.read(top.slice), *size.tolist())
+            self._mark(panel, table[table["slice"] == top.slice])
+            page.image.paste(panel.image, (x, y + LABEL_PX))
+        some = f"The {len(shown)} that stand out most of the {len(best)} slices"
         which = "with a representative" if len(chosen) else "used"
-        how_many = f"{len(shown)} high-scoring of the {len(best)} slices"
         order = "from head to feet" if self.axial.volume.calibrated else "in the order of their names"
-        return f"Shown: {how_many if len(shown) < len(best) else 'every slice'} {which}, {order}."
+        return f"{some if len(shown) < len(best) else 'Every slice'} {which}, {order}."
 
-    def along_the_body(self, figure: Figure) -> None:
-        """A coronal cut through the middle of the anatomy, and beside it every score at its own height."""
-        row = round(self.table["row"].mean())
-        n_slices = self.axial.shape[2]
-        coronal = figure.add_axes((0.648, 0.09, 0.218, 0.795))
-        rows = np.array([self.read(index)[row].copy() for index in range(n_slices)])
-        self._show(coronal, rows, self.axial.spacing_mm[2] / self.axial.spacing_mm[0])
-        coronal.set_title("Coronal view", size=11)
-        for index in self.table["slice"][self.table["chosen"]].unique():
-            coronal.axhspan(index - 0.5, index + 0.5, 0.975, 1, color=LIGHT_BLUE, lw=0)
-        # The plot must be level with the cut, and a scan of a few slices must still leave it some height.
-        height = self.axial.spacing_mm[2] * n_slices / (self.axial.spacing_mm[0] * self.axial.shape[0])
-        n_spare = n_slices * max(0.8 / height - 1, 0) / 2
-        coronal.set_ylim(n_slices - 0.5 + n_spare, -0.5 - n_spare)
-        plot = coronal.inset_axes((1.03, 0, 0.36, 1))
-        best = self.table.groupby("slice")["score"].max()
-        plot.plot(best, best.index, color="0.6", lw=1, zorder=1)
-        for chosen, colour in ((False, "0.35"), (True, LIGHT_BLUE)):
-            dots = self.table[self.table["chosen"] == chosen]
-            plot.scatter(dots["score"], dots["slice"], s=18, c=colour, edgecolors="0.25", linewidths=0.4)
-        ticks = np.unique(np.linspace(0, n_slices - 1, min(1 + int(10 * height), 6)).round().astype(int))
-        plot.set(xlim=(-0.06, 1.06), xticks=[0, 0.5, 1], ylim=coronal.get_ylim())
-        plot.set_xlabel(SCORE)
-        plot.set_yticks(ticks, [self._name(index) for index in ticks], size=9)
-        plot.yaxis.tick_right()
+    def _mark(self, panel: Canvas, instances: pd.DataFrame) -> None:
+        """Frame each instance and give it a swatch, since a tint over it would look like ground glass."""
+        zoom = np.divide(panel.image.size, self.axial.shape[:2])
+        for row in instances.sort_values("chosen").itertuples():
+            if self.settings.instances == "slices":
+                low, high, line = np.zeros(2), np.subtract(panel.image.size, 1), 4 * row.chosen
+                swatch = (*(high - 34), *(high - 10))
+            else:
+                low = ((row.column, row.row) - self.sides / 2) * zoom
+                high, line = low + self.sides * zoom, 1 + row.chosen
+                swatch = (*(low + (high - low) / 12), *(low + (high - low) / 3.5))
+            edge = REPRESENTATIVE_COLOUR if row.chosen else "grey"
+            panel.draw.rectangle((*low, *high), outline=edge, width=line)
+            panel.draw.rectangle(swatch, self.layers[0].colour(row.score), "black")
 
-    def _slice(self, axes: Axes, index: int) -> None:
-        self._show(axes, self.read(index), self.axial.spacing_mm[1] / self.axial.spacing_mm[0])
-        here = self.table[self.table["slice"] == index]
-        if self.settings.instances == "slices":
-            axes.spines[:].set(color=LIGHT_BLUE if here["chosen"].any() else "none", linewidth=4)
-            swatch = SCORES.to_rgba(here["score"].to_numpy())[0]
-            axes.scatter(
-                0.93, 0.07, s=150, c=[swatch], marker="s", edgecolors="white", transform=axes.transAxes
-            )
-            return
-        for column, row, _, score, chosen in here.itertuples(index=False):
-            corner = (column, row) - self.sides / 2
-            edge, thickness = (LIGHT_BLUE, 1.2) if chosen else ("0.5", 0.3)
-            axes.add_patch(Rectangle(corner, *self.sides, fill=False, edgecolor=edge, lw=thickness))
-            # A swatch, since a tint over the whole patch would look like ground glass.
-            axes.add_patch(Rectangle(corner + self.sides / 12, *self.sides / 6, color=SCORES.to_rgba(score)))
+    def _along_the_body(self, page: Canvas, table: pd.DataFrame, scores: Plane) -> None:
+        """Draw a coronal cut through the middle of the anatomy, and beside it every score at its height."""
+        count, (x_mm, _, z_mm) = self.axial.shape[2], self.axial.spacing_mm
+        proportion = count * z_mm / (self.axial.shape[0] * x_mm)
+        width = max(round(min(CORONAL_PX, (BODY_PX - 90) / proportion)), 1)
+        height, left = max(round(width * proportion), 1), 2 * MARGIN_PX + MONTAGE_PX
+        top = HEADER_PX + (BODY_PX - height) // 2
+        page.text(left, top - 22, "Coronal view")
+        if self._coronal is None:
+            row = round(table["row"].mean())
+            self._coronal = np.array([self.read(index)[row].copy() for index in range(count)])
+        page.image.paste(self._panel(self._coronal, width, height).image, (left, top))
+        # The plots are level with the cut, unless a scan of a few slices would leave them no height.
+        height = max(height, 120)
+        levels = top + (np.arange(count) + 0.5) * height / count
+        plotted = np.sort(np.argsort(-scores.max(0), kind="stable")[:MAX_PLOTS])
+        each = PLOTS_PX // len(plotted)
+        for place, number in enumerate(plotted):
+            x, layer = left + width + 12 + place * each, self.layers[number]
+            page.text(x, top - 22, layer.high if len(self.layers) > 1 else "Score", room=each - 6)
+            page.draw.rectangle((x, top, x + each - 8, top + height), outline=QUIET)
+            for score, level, chosen in zip(
+                scores[:, number], levels[table["slice"]], table["chosen"], strict=True
+            ):
+                edge = REPRESENTATIVE_COLOUR if chosen else QUIET
+                page.draw.circle(
+                    (x + 7 + score * (each - 22), level), 5, layer.colour(score), edge, 1 + chosen
+                )
+            for end in (0, 1):
+                page.text(x + 7 + end * (each - 22), top + height + 3, str(end), 14, align=0.5)
+        for index in np.unique(np.linspace(0, count - 1, min(1 + height // 50, 6)).round().astype(int)):
+            page.text(left + width + PLOTS_PX + 10, levels[index] - 8, self._name(index), 14)
 
-    def _show(self, axes: Axes, values: Plane, aspect: float) -> None:
-        """Pictures get no side marks or scale bar, since nothing tells their sides or scale."""
-        axes.imshow(self._grey(values), aspect=aspect, interpolation="bilinear")
-        axes.set(xticks=[], yticks=[], facecolor="black", autoscale_on=False)
-        if not self.axial.volume.calibrated:
-            return
-        backing = {"facecolor": "black", "alpha": 0.6, "pad": 1.5, "lw": 0}
-        style: dict[str, Any] = {"transform": axes.transAxes, "color": "white", "bbox": backing}
-        axes.text(0.025, 0.97, "R", ha="left", va="top", size=12, weight="bold", **style)
-        axes.text(0.96, 0.97, "L", ha="right", va="top", size=12, weight="bold", **style)
-        width_mm = self.axial.shape[0] * self.axial.spacing_mm[0]
-        bar_mm = max((mm for mm in (5, 10, 20, 50, 100) if mm <= SCALE_BAR_SHARE * width_mm), default=1)
-        for colour, thickness in (("black", 4.5), ("white", 2.5)):
-            ends = [0.03, 0.03 + bar_mm / width_mm]
-            axes.plot(
-                ends, [0.03] * 2, color=colour, lw=thickness, solid_capstyle="butt", transform=axes.transAxes
-            )
-        axes.text(0.035, 0.06, f"{bar_mm} mm", size=8, **style)
-
-    def _grey(self, values: Plane) -> Pixels:
-        """In the first window alone: three as colours would hide the scores' own."""
-        return windowed(values, windows_of(self.axial, self.settings)[:1])
+    def _panel(self, values: Plane, width: int, height: int) -> Canvas:
+        """Show a cut in the first window alone, since three as colours would hide the scores' own."""
+        grey = windowed(values, windows_of(self.axial, self.settings)[:1])
+        panel = Canvas(Image.fromarray(grey).resize((width, height), Image.Resampling.BILINEAR))
+        if self.axial.volume.calibrated:  # nothing tells the sides or the scale of a plain picture
+            panel.text(10, 7, "R", 17, "white", bold=True, backing="black")
+            panel.text(width - 10, 7, "L", 17, "white", bold=True, align=1, backing="black")
+            um_per_px = 1000 * self.axial.shape[0] * self.axial.spacing_mm[0] / width
+            panel.scale_bar(4, height - 4, width, um_per_px, 12)
+        return panel
 
     def _name(self, index: int) -> str:
-        """A slice by its index in the source volume, as in the table of instances and the overlay."""
+        """Name a slice by its index in the source volume, as the table of instances and the overlay do."""
         axis = self.axial.slice_axis
         return f"{'xyz'[axis]} = {self.axial.to_source(np.array([[0, 0, index]]))[0, axis]}"
-
-
-def _legend(figure: Figure, summary: str, with_representatives: bool) -> None:
-    figure.text(0.015, 0.055, summary, size=11)
-    handles: list[Artist] = [Line2D([], [], color="0.6", lw=1, label="Highest score on each slice")]
-    if with_representatives:
-        handles.insert(0, Patch(facecolor="none", edgecolor=LIGHT_BLUE, lw=3, label="Representative"))
-    figure.legend(handles=handles, loc="lower left", bbox_to_anchor=(0.007, 0.005), ncols=2, frameon=False)
-    bar = figure.colorbar(SCORES, figure.add_axes((0.45, 0.03, 0.185, 0.015)), orientation="horizontal")
-    bar.ax.set_title(SCORE, size=10, pad=3)

@@ -8,4 +8,4 @@ from bagflow.study.study import Study
 
 
 def run(study: Path, model: str, threads: int) -> None:
-    draw_heatmaps(Study.load(study), model, ResultPaths.of(study), threads)
+    draw_heatmaps(Study.load(study), [model], ResultPaths.of(study), threads)
