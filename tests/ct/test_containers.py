@@ -1,5 +1,6 @@
 """CT in a zip, a pair of files or TIFF slices, and what a sheet of such paths is taken for."""
 
+import tracemalloc
 import zipfile
 
 import nibabel
@@ -63,6 +64,8 @@ def test_a_row_for_each_slice_is_ct_even_with_a_tint(tmp_path):
     assert (len(grey), tile_set.concerns) == (1, ())
     assert np.abs(grey.astype(int) - tinted).max() <= 3
     assert kinds_of({"a": ImageSource(path=tmp_path / "grey.png", mpp=8)}) == {"a": Kind.SLIDE}
+    among_slides = {name: ImageSource(path=tmp_path / name) for name in ("grey.png", "a.svs")}
+    assert set(kinds_of(among_slides).values()) == {Kind.SLIDE}
 
 
 def test_an_unknown_file_among_volumes_is_excluded_as_one(tmp_path):
@@ -114,3 +117,16 @@ def test_a_file_type_is_that_of_the_pixels_and_not_of_their_container(tmp_path):
     paths = [tmp_path / "a", tmp_path / "a/1.JPG", tmp_path / "b", write_zip(tmp_path, body())]
     paths += [write_itk(tmp_path / name, body()) for name in ("c.nii", "c.nii.gz")]
     assert list(map(file_type, paths)) == ["JPEG", "JPEG", "PNG", "DICOM", ".nii", ".nii"]
+
+
+def test_a_member_is_not_inflated_past_its_stated_size(tmp_path):
+    with zipfile.ZipFile(tmp_path / "a.zip", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.writestr("1.dcm", bytes(20 * 10**6))
+        archive.infolist()[0].file_size = 5000
+    (member,) = folders.members(tmp_path / "a.zip", 1)
+    tracemalloc.start()
+    with pytest.raises(zipfile.BadZipFile):
+        member.read(2**31)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 10**6

@@ -1,5 +1,6 @@
 """The files of a folder or of a zip archive, which is read in place and never unpacked."""
 
+import io
 import os
 import re
 import zipfile
@@ -7,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path, PurePosixPath
-from typing import IO, TypeVar
+from typing import IO, TypeVar, cast
 
 from bagflow.errors import COPY_AGAIN, SampleError
 from bagflow.readers.errors import reader_errors
@@ -51,14 +52,33 @@ class Member:
     def open(self) -> IO[bytes]:
         if isinstance(self.root, Path):
             return (self.root / self.relative).open("rb")
-        return self.root.open(self.relative)
+        return cast(IO[bytes], _BoundedStream(self.root, self.relative))
 
-    def read(self, n_bytes: int | None = None) -> bytes:
-        """Read all of the file or its start. An archive's member is never inflated past its stated size."""
+    def read(self, n_bytes: int = -1) -> bytes:
         with self.open() as file:
-            if n_bytes is None and isinstance(self.root, zipfile.ZipFile):
-                n_bytes = self.root.getinfo(self.relative).file_size
-            return file.read(-1 if n_bytes is None else n_bytes)
+            return file.read(n_bytes)
+
+
+class _BoundedStream(io.BufferedIOBase):
+    """An archive's member. zipfile inflates all that is asked for, even past the member's stated size."""
+
+    def __init__(self, archive: zipfile.ZipFile, name: str) -> None:
+        self._stream, self._size = archive.open(name), archive.getinfo(name).file_size
+
+    def read(self, size: int | None = -1) -> bytes:
+        return self._stream.read(self._size if size is None or size < 0 else min(size, self._size))
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        return self._stream.seek(offset, whence)
+
+    def tell(self) -> int:
+        return self._stream.tell()
+
+    def seekable(self) -> bool:
+        return True
+
+    def readable(self) -> bool:
+        return True
 
 
 def is_zip(path: Path) -> bool:

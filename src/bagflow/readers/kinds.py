@@ -63,7 +63,8 @@ def kinds_of(scans: Mapping[str, ImageSource]) -> dict[str, Kind]:
     kinds = {name: kind for kind, names in groups.items() if isinstance(kind, Kind) for name in names}
     for form, otherwise in ((_Pictures.FOLDER, Kind.TILES), (_Pictures.SINGLE, Kind.SLIDE)):
         if names := groups[form]:
-            is_ct = _look_like_ct([scans[name].path for name in names])
+            among_slides = otherwise == Kind.SLIDE and groups[Kind.SLIDE]
+            is_ct = not among_slides and _look_like_ct([scans[name].path for name in names])
             kinds |= dict.fromkeys(names, Kind.VOLUME if is_ct else otherwise)
     counts = Counter(kind for kind in kinds.values() if kind != Kind.FEATURES)
     usual = max(counts, key=counts.__getitem__, default=Kind.SLIDE)

@@ -69,6 +69,8 @@ def read_pages(file: Member) -> Iterator[NDArray[Any]]:
 
     with reader_errors(lambda _: _damaged(file)), file.open() as stream, TiffFile(stream) as tiff:
         for page in tiff.pages:
+            if page.shape != tiff.pages.first.shape:
+                raise SampleError(f"The pages of {file.name} differ in size. Save its slices alone.")
             yield _tiff_pixels(_checked(page, file))
 
 

@@ -15,7 +15,7 @@ from shapely.geometry.base import BaseGeometry
 from bagflow.errors import is_the_files_fault
 from bagflow.readers.annotations.shapes import Canvas, Shape
 
-MAX_BYTES = 256_000_000
+MAX_BYTES = 170_000_000
 """Decoded, of the whole picture or of the level of a pyramid that is read."""
 TRACED_PX = 2048
 MAX_CLASSES = 32
@@ -143,4 +143,5 @@ def _traced(marked: Array) -> BaseGeometry:
     for corners, starts in zip(points, offsets, strict=True):
         shell, *holes = np.split(corners - 0.5, starts[1:-1])
         polygons.append(shapely.Polygon(shell, holes))
-    return shapely.MultiPolygon(polygons)
+    # A straight edge needs only its ends.
+    return shapely.MultiPolygon(list(shapely.simplify(polygons, 0.01, preserve_topology=False)))

@@ -103,4 +103,4 @@ def _difference(shapes: list[Shape], cuts: list[Shape]) -> BaseGeometry:
         # What is drawn wholly inside an exclusion is an island in it.
         holes = [c.area for c in near if c.layer == shape.layer and not c.area.contains_properly(shape.area)]
         parts.append(shape.area.difference(shapely.union_all(holes)) if holes else shape.area)
-    return shapely.union_all(parts) if parts else shapely.Polygon()
+    return shapely.union_all(parts) if len(parts) > 1 else next(iter(parts), shapely.Polygon())

@@ -64,4 +64,5 @@ def _grey(pixels: NDArray[Any], file: Member) -> NDArray[Any]:
     if pixels.ndim == 3:
         return np.asarray(Image.fromarray(pixels[..., :3].astype(np.uint8)).convert("L"))
     # Signed values are Hounsfield units, in which what lies below air is padding.
-    return pixels if pixels.dtype.kind in "ub" else np.fmax(pixels, np.float32(AIR_HU))
+    is_signed = pixels.dtype.kind in "if" and pixels.itemsize > 1
+    return np.fmax(pixels, pixels.dtype.type(AIR_HU)) if is_signed else pixels

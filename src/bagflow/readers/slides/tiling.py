@@ -104,7 +104,10 @@ def _mostly_inside(coords: Positions, extent: int, region: shapely.Geometry) -> 
     tiles = shapely.box(*coords.T, *(coords + extent).T)
     inside = shapely.contains(region, tiles)
     border = shapely.intersects(region, tiles) & ~inside
-    inside[border] = shapely.area(shapely.intersection(tiles[border], region)) >= extent**2 / 2
+    for top in np.unique(coords[border, 1]):  # a row at a time, since a traced mask has very many corners
+        row = border & (coords[:, 1] == top)
+        strip = shapely.intersection(region, shapely.box(*shapely.total_bounds(tiles[row])))
+        inside[row] = shapely.area(shapely.intersection(tiles[row], strip)) >= extent**2 / 2
     if not inside.any():
         raise SampleError(
             "No tile of tissue lies at least half inside its `roi`. "
