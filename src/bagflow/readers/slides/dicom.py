@@ -15,6 +15,7 @@ from bagflow.readers.slides.dicom_frames import Frames
 from bagflow.readers.slides.errors import NOT_RGB, UnsupportedError, several_planes
 from bagflow.readers.slides.grid import Gap, Grid, Tile, tiled
 from bagflow.readers.slides.limits import MAX_STORED_TILES, refuse_large_pieces
+from bagflow.readers.slides.members import BoundedFile
 from bagflow.readers.slides.pyramid import Level, Mpp, Size, Slide, level_downsample
 
 
@@ -22,7 +23,7 @@ def dicom_slide(files: Sequence[Path], closing: ExitStack) -> Slide:
     """Open the files of one series. Only those of type VOLUME are levels: the others show the label."""
     by_size: dict[Size, dict[str, Frames]] = defaultdict(dict)
     for path in files:
-        frames = Frames(closing.enter_context(path.open("rb")))
+        frames = Frames(closing.enter_context(BoundedFile(path)))
         header = frames.header
         if header.ImageType[2] == "VOLUME":  # a second copy of a file has the same UID
             by_size[header.TotalPixelMatrixColumns, header.TotalPixelMatrixRows][header.SOPInstanceUID] = (

@@ -14,6 +14,7 @@ MAX_STORED_TILES = 20_000_000
 """The tiles, frames or chunks that one level of a DICOM slide or a Zarr folder is divided into."""
 MAX_SUBBLOCKS = 500_000
 """The fields of view and pyramid tiles in a CZI file."""
+MAX_VSI_TILE_PX = 8192
 MAX_METADATA_BYTES = 64 << 20
 """The length of a CZI file's XML, or of one JSON file in a Zarr folder."""
 

@@ -1,5 +1,6 @@
 """The files that hold one slide."""
 
+import io
 import os
 from functools import lru_cache
 from pathlib import Path
@@ -9,6 +10,17 @@ from bagflow.errors import SampleError, is_the_files_fault
 
 _SAMPLED_CHUNKS = 256
 _SERIES_INSTANCE_UID = 0x0020000E
+
+
+class BoundedFile(io.BufferedReader):
+    """A file for pydicom, which would reserve whatever length a damaged header gives an element."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(io.FileIO(path))
+        self._n_bytes = path.stat().st_size
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        return super().read(size and min(size, self._n_bytes))
 
 
 def slide_files(path: Path) -> list[Path]:
@@ -85,7 +97,9 @@ def _read_series(folder: Path, _modified_ns: int) -> dict[Path, str]:
     series = {}
     for file in _visible_files(folder):
         try:
-            with file.open("rb") as opened:  # what follows the series can list every frame, and take seconds
+            with BoundedFile(
+                file
+            ) as opened:  # what follows the series can list every frame, and take seconds
                 header = read_partial(opened, stop_when=lambda tag, *_: tag > _SERIES_INSTANCE_UID)
             if header.SOPClassUID == WHOLE_SLIDE_CLASS:
                 series[file] = str(header.SeriesInstanceUID)

@@ -13,6 +13,7 @@ from bagflow.errors import SampleError
 from bagflow.readers.errors import reader_errors
 from bagflow.readers.slides.errors import NOT_RGB, UnsupportedError, several_planes, truncated
 from bagflow.readers.slides.grid import Gap, Tile, tiled
+from bagflow.readers.slides.limits import MAX_VSI_TILE_PX
 from bagflow.readers.slides.members import vsi_folder, vsi_scan_files
 from bagflow.readers.slides.pyramid import Level, Slide
 from bagflow.readers.slides.scans import choose_scan, is_photograph
@@ -20,9 +21,8 @@ from bagflow.readers.slides.scans import choose_scan, is_photograph
 _TILE_PX = 512
 _COARSEST_SCAN_MPP = 1.2
 """A 10x scan has 0.7 µm/px or less. The overview, which shows the label, has 1.4 or more."""
-_ETS_HEADER = struct.Struct(
-    "<12xI16xQI"
-)  # the number of dimensions, and the table of tiles' place and length
+_ETS_HEADER = struct.Struct("<12xI16xQI48xII")
+"""The number of dimensions, the place and length of the table of tiles, and a tile's width and height."""
 _JPEG_FILL = 128
 _SKIPPED = "another of this VSI's images could not be read: check that this one is the scan you mean"
 
@@ -32,7 +32,7 @@ def vsi_slide(path: Path, series: str | None, closing: ExitStack) -> Slide:
 
     files = vsi_scan_files(path)
     for file in files:
-        _refuse_if_truncated(file)
+        _check_header(file)
     with reader_errors(lambda _: _no_scan(path, missing=not files)):
         images = list(closing.enter_context(FastSlide.from_file_path(path)).images)
     # A name may be in any language or be missing, so a scan must also have a scan's pixel size.
@@ -77,9 +77,11 @@ def _read(image: Any, level: int, x: int, y: int, width: int, height: int) -> Ti
     return Gap.CORRUPT if (pixels[-8:, -8:] == _JPEG_FILL).all() else pixels
 
 
-def _refuse_if_truncated(file: Path) -> None:
-    """Refuse a scan that was cut short, which fastslide would skip in favour of the others."""
+def _check_header(file: Path) -> None:
+    """Refuse a scan that was cut short, which fastslide would skip for the others, or that has huge tiles."""
     n_bytes = file.stat().st_size
-    dimensions, table, count = _ETS_HEADER.unpack(head(file, _ETS_HEADER.size))
+    dimensions, table, count, *tile_size = _ETS_HEADER.unpack(head(file, _ETS_HEADER.size))
     if table + count * (20 + 4 * dimensions) > n_bytes:
         raise truncated(n_bytes, f"{file.parent.name}/{file.name}")
+    if max(tile_size) > MAX_VSI_TILE_PX:
+        raise UnsupportedError(f"This VSI's tiles are past the limit of {MAX_VSI_TILE_PX:,} px a side.")
