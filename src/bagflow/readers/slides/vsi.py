@@ -23,6 +23,7 @@ _COARSEST_SCAN_MPP = 1.2
 """A 10x scan has 0.7 µm/px or less. The overview, which shows the label, has 1.4 or more."""
 _ETS_HEADER = struct.Struct("<12xI16xQI48xII")
 """The number of dimensions, the place and length of the table of tiles, and a tile's width and height."""
+_MAX_INDEX = 0xFFFF
 _JPEG_FILL = 128
 _SKIPPED = "another of this VSI's images could not be read: check that this one is the scan you mean"
 
@@ -81,7 +82,11 @@ def _check_header(file: Path) -> None:
     """Refuse a scan that was cut short, which fastslide would skip for the others, or that has huge tiles."""
     n_bytes = file.stat().st_size
     dimensions, table, count, *tile_size = _ETS_HEADER.unpack(head(file, _ETS_HEADER.size))
-    if table + count * (20 + 4 * dimensions) > n_bytes:
+    if not count or table + count * (20 + 4 * dimensions) > n_bytes:
         raise truncated(n_bytes, f"{file.parent.name}/{file.name}")
     if max(tile_size) > MAX_VSI_TILE_PX:
         raise UnsupportedError(f"This VSI's tiles are past the limit of {MAX_VSI_TILE_PX:,} px a side.")
+    tiles = np.fromfile(file, "<u4", count * (5 + dimensions), offset=table).reshape(count, -1)
+    # fastslide sizes its arrays by each tile's place along every dimension, and by its length.
+    if tiles[:, 1 : 1 + dimensions].view("<i4").max() > _MAX_INDEX or tiles[:, -2].max() > n_bytes:
+        raise ValueError(f"the list of tiles in {file.parent.name}/{file.name} is invalid")
