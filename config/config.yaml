@@ -157,21 +157,25 @@ airs:
 
 # How every model is trained.
 training:
-  # The most passes over the training bags. The validation patients choose the one that is kept.
-  epochs: 40
-  # Stop after this many epochs without a lower validation loss.
-  patience: 10
-  # No epoch but the last is kept that ends before this many steps: a few validation patients can favour a
-  # model that has hardly begun to learn.
-  min_steps: 300
-  # Adam's rate at the start. It falls to zero along a cosine.
-  learning_rate: 0.0002
-  # The L2 penalty on weights.
-  weight_decay: 1.0e-05
+  # Passes over the training bags. auto: 6, or as many more as make `min_steps`.
+  epochs: auto
+  # The fewest steps that `epochs: auto` takes, or that `patience` waits before it keeps an epoch. With no
+  # negative class, DSMIRL and DSMIL take twice as many.
+  min_steps: 200
+  # Stop a member after this many epochs without a lower loss on its inner fold, and keep its best epoch. By
+  # default the last is kept, so that the inner folds choose nothing before they calibrate.
+  patience: null
+  # AdamW's peak rate. It then falls along a cosine. auto: 0.256 over the width of the first layer.
+  learning_rate: auto
+  # AdamW's decay of the weights.
+  weight_decay: 0.01
+  # At each step all of a bag's features shift by one random vector of this many deviations, as a stain or a
+  # scanner might shift them. This is what keeps a network from learning its patients by heart.
+  bag_noise: 1.0
   # Dropout after each dense layer.
   dropout: 0.25
-  # Bags in each step. The papers use 1. More keep a GPU busier, but give fewer steps in an epoch.
-  batch_size: 1
+  # Bags in each step. auto: an eighth of the training bags, and at most 16.
+  batch_size: auto
   # A larger bag is sampled down to this size at each training step. Predictions use all of it.
   max_instances: 65536
 

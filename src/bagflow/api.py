@@ -19,10 +19,10 @@ from bagflow.features.cache import CacheEntry
 from bagflow.features.store import Store, StoredBags
 from bagflow.features.tile_sets import load_tile_set
 from bagflow.inference import prediction_rows
-from bagflow.inference.predictor import Predictor, combined
-from bagflow.mil.catalogue import MODELS
-from bagflow.mil.neural import Explanation, NeuralClassifier
-from bagflow.mil.settings import Training
+from bagflow.inference.predictor import Predictor
+from bagflow.mil.cross_fitting import CrossFitted
+from bagflow.mil.explanation import Explanation
+from bagflow.mil.factory import make_estimator
 from bagflow.readers.base import Positions
 from bagflow.readers.feature_files.modality import bare_tile_set, described, mixtures
 from bagflow.readers.preprocessing import Preprocessing
@@ -114,12 +114,9 @@ def features_of(bags: Sequence[Bag]) -> StoredBags:
     return StoredBags([[bag.store] for bag in bags])
 
 
-def estimator(name: str = "dsmirl", **settings: Any) -> NeuralClassifier:
+def estimator(name: str = "dsmirl", **settings: Any) -> CrossFitted:
     """A scikit-learn classifier over bags, named as in a config's `models`, with the workflow's defaults."""
-    if name not in MODELS:
-        raise InputError(f"There is no model `{name}`. Choose one of {', '.join(MODELS)}.")
-    defaults: dict[str, Any] = {**Training().model_dump(), "mixed_precision": True}
-    return MODELS[name](**defaults | settings)
+    return make_estimator(name, **settings)
 
 
 class Model(Predictor):
@@ -130,14 +127,14 @@ class Model(Predictor):
 
     def explain(self, bag: Bag) -> Explanation:
         self.card.refuse_others({bag.name: bag.attributes["preprocessing"]})
-        return combined(self.by_fold(bag.features))
+        return super().explain(bag.features)
 
     def predict(self, bag: Bag) -> dict[str, float]:
         """Each class's probability."""
         return dict(zip(self.card.classes.names, self.explain(bag).bag_probabilities.tolist(), strict=True))
 
 
-def heatmap(bag: Bag, model: Model | NeuralClassifier) -> Figure:
+def heatmap(bag: Bag, model: Model | CrossFitted) -> Figure:
     """A slide as the model sees it, over the tissue or, where there is no picture of that, the tile grid."""
     coords, made = bag.coords, bag.attributes
     if coords.shape[1] != 2:
@@ -145,11 +142,9 @@ def heatmap(bag: Bag, model: Model | NeuralClassifier) -> Figure:
     if isinstance(model, Model):
         classes, explanation = model.card.classes, Model.explain(model, bag)
     else:
-        negative = str(model.negative) if model.negative in model.classes_.tolist() else None
-        classes = Classification(names=tuple(map(str, model.classes_)), negative=negative)
+        classes = model.task_
         explanation = next(model.explain([bag.features]))
-    values = {name: getattr(explanation, name) for name in prediction_rows.INSTANCE_COLUMNS}
-    values |= {f"p_{name}": explanation.class_probabilities[:, c] for c, name in enumerate(classes.names)}
+    values = prediction_rows.instance_columns(explanation, classes)
     instances, tiles = pd.DataFrame(coords, columns=["x", "y"]).assign(**values), {}
     if bag.origin:
         (item, preprocessing), tile_set = bag.origin, load_tile_set(bag.origin[0].tile_set)

@@ -3,13 +3,15 @@
 import numpy as np
 import torch
 
+from bagflow.mil import io
 from bagflow.mil.catalogue import MODELS
 from bagflow.mil.clustering import METHODS
+from bagflow.mil.neural import NeuralClassifier
 from bagflow.tasks import Classification
 
 WIDTH = 9
 VARIANTS = (
-    {name: (name, {}) for name in MODELS}
+    {name: (name, {}) for name in MODELS if issubclass(MODELS[name], NeuralClassifier)}
     | {f"dsmirl-{method}": ("dsmirl", {"clustering": method}) for method in METHODS if method != "spectral"}
     | {"dsmirl-label": ("dsmirl", {"pooling": "label"})}
 )
@@ -24,6 +26,7 @@ SMALL = {
     "learning_rate": 0.02,
     "validation": 0,
     "min_steps": 0,
+    "mixed_precision": False,
     "device": "cpu",
 }
 
@@ -67,6 +70,14 @@ def padded(bags, filler=7.0):
     sizes = torch.tensor([len(bag) for bag in bags])
     instances = torch.nn.utils.rnn.pad_sequence([torch.as_tensor(bag) for bag in bags], True, filler)
     return instances, torch.arange(instances.shape[1]) < sizes[:, None]
+
+
+def reloaded(name, model, folder):
+    """Return the model after a round trip through a model folder."""
+    io.save_model(folder / "fold", model, {"repeat": 0, "fold": 0})
+    card = {"model": name, "task": model.task_.model_dump(), "folds": ["fold"]}
+    io.assemble(folder / "model", list(folder.glob("fold.*")), card)
+    return io.load_models(folder / "model", "cpu")[0, 0]
 
 
 def same_state(first, second):

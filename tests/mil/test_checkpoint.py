@@ -10,7 +10,15 @@ from bagflow.mil.trainer import Trainer
 RNG = np.random.default_rng(0)
 BAGS, LABELS = [RNG.normal(size=(size, 6)) for size in RNG.integers(1, 30, 16)], np.arange(16) % 2
 SPLITS = [Split(np.arange(10), np.arange(10, 16))]
-SMALL = {"widths": (16,), "epochs": 8, "learning_rate": 0.03, "max_instances": 10, "min_steps": 0}
+SMALL = {
+    "widths": (16,),
+    "epochs": 8,
+    "learning_rate": 0.03,
+    "max_instances": 10,
+    "min_steps": 0,
+    "batch_size": 1,
+    "patience": 10,
+}
 
 
 @pytest.mark.parametrize("killed_after", [1, 5, 8])

@@ -35,7 +35,7 @@ def close(ours, theirs):
 @pytest.mark.parametrize("size", [1, 40])
 def test_dsmirl(size, classes, negative, pooling):
     network, weights, bag, output = prepared(
-        "dsmirl", size, classes, negative, widths=(24, 16), pooling=pooling
+        "dsmirl", size, classes, negative, widths=(24, 16), pooling=pooling, selection="shared"
     )
     features = dense(weights, "embed.3", dense(weights, "embed.0", bag))
     logits = linear(weights, "instance_head", features)
@@ -60,6 +60,23 @@ def test_dsmirl(size, classes, negative, pooling):
         if pooling == "dual":
             loss = (loss - np.log(by_feature[label])) / 2
         close(network.loss(output, torch.tensor([label])), loss)
+
+
+def test_dsmirl_with_no_negative_class_is_one_dsmirl_for_each_class():
+    network, weights, bag, output = prepared("dsmirl", 40, 3, None, widths=(24, 16))
+    features, sub_bags = dense(weights, "embed.3", dense(weights, "embed.0", bag)), output.cluster[0].numpy()
+    predictions, logits, means = expit(linear(weights, "instance_head", features)), [], []
+    kept = [sub_bags == sub_bags[top] for top in predictions.argmax(axis=0)]
+    assert len({tuple(rows) for rows in kept}) > 1
+    for c, rows in enumerate(kept):
+        hidden = np.tanh(linear(weights, "attend.score.0", features[rows]))
+        attention = softmax(linear(weights, "attend.score.2", hidden)[:, 0])
+        logits.append(linear(weights, "bag_head", attention @ features[rows])[c])
+        means.append(predictions[rows, c].mean())
+    close(output.logits, logits)
+    np.testing.assert_array_equal(output.representative[0], kept[np.argmax(logits)])
+    label_loss = -np.log([1 - means[0], means[1], 1 - means[2]]).mean()
+    close(network.loss(output, torch.tensor([1])), (label_loss - np.log(softmax(logits)[1])) / 2)
 
 
 def test_the_pooling_baselines_and_attmil():

@@ -10,11 +10,10 @@ from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 from sklearn.model_selection import cross_val_score
 from torch._subclasses import FakeTensorMode
 
-from bagflow.mil import io as bundle
 from bagflow.mil.data import Scaler
 from bagflow.mil.estimator import Split
-from bagflow.mil.trainer import TrainConfig, optimiser_for
-from tests.mil.bags import VARIANTS, WIDTH, finding, network_of, padded, planted, same_state, small
+from bagflow.mil.recipe import Schedule, TrainConfig
+from tests.mil.bags import VARIANTS, WIDTH, finding, network_of, padded, planted, reloaded, same_state, small
 
 pytestmark = pytest.mark.parametrize("variant", VARIANTS)
 LABELS = np.arange(64) % 2
@@ -101,9 +100,7 @@ def test_padding_changes_neither_outputs_nor_loss(variant):
 
 
 def test_saves_and_loads(variant, tmp_path):
-    bundle.save_fold(tmp_path, 0, 0, fitted(variant), {})
-    bundle.assemble(tmp_path / "model", VARIANTS[variant][0], [tmp_path], {"classes": {"names": ["a", "b"]}})
-    loaded = bundle.load_models(tmp_path / "model", "cpu")[0, 0]
+    loaded = reloaded(VARIANTS[variant][0], fitted(variant), tmp_path)
     np.testing.assert_array_equal(loaded.predict_proba(UNSEEN), fitted(variant).predict_proba(UNSEEN))
 
 
@@ -145,7 +142,14 @@ def test_bags_and_labels_outside_a_split_never_matter(variant):
 
 def test_stacked_splits_equal_separate_ones(variant):
     # One step an epoch, so that the order of bags cannot differ.
-    settings = {"epochs": 3, "batch_size": 20, "dropout": 0, "attention_dropout": 0, "optimiser": "sgd"}
+    settings = {
+        "epochs": 3,
+        "batch_size": 20,
+        "dropout": 0,
+        "bag_noise": 0,
+        "attention_dropout": 0,
+        "optimiser": "sgd",
+    }
     stacked, separate = (
         small(variant, splits_at_once=count, **settings).fit_splits(BAGS, LABELS, SPLITS) for count in (2, 1)
     )
@@ -161,6 +165,6 @@ def test_a_step_reads_nothing_back_from_the_device(variant):
         network, scaler = network_of(variant, 3), Scaler(*torch.ones(2, 1, WIDTH))
         output = network(scaler(torch.ones(2, 200, WIDTH)), torch.ones(2, 200, dtype=torch.bool))
         network.loss(output, torch.zeros(2, dtype=torch.long)).sum().backward()
-        optimiser_for(network, TrainConfig()).step()
+        Schedule(TrainConfig(), 2, WIDTH).optimiser(network).step()
         with pytest.raises(RuntimeError, match="_local_scalar_dense"):
             output.logits.sum().item()

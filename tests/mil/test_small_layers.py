@@ -20,4 +20,4 @@ def test_dropout_drops_its_share_independently_and_keeps_the_mean(share):
 @pytest.mark.parametrize("bias", [True, False])
 def test_a_stacked_layer_starts_as_the_layer(bias):
     layer, inputs = nn.Linear(3, 2, bias), torch.randn(4, 5, 3)
-    assert torch.allclose(StackedLinear(layer, 2)(inputs), layer(inputs), atol=1e-6)
+    assert torch.allclose(StackedLinear([layer, layer])(inputs), layer(inputs), atol=1e-6)

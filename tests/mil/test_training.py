@@ -84,7 +84,9 @@ def test_the_epoch_of_lowest_validation_loss_is_kept_and_patience_stops_training
 @pytest.mark.parametrize(("balanced", "expected"), [(True, 0.5), (False, 0.1)])
 def test_balancing_weighs_classes_alike(balanced, expected):
     bags = [np.ones((2, 3))] * 20
-    model = small("mean", balanced=balanced, dropout=0, batch_size=20, epochs=80, learning_rate=0.1)
+    model = small(
+        "mean", balanced=balanced, dropout=0, bag_noise=0, batch_size=20, epochs=80, learning_rate=0.1
+    )
     assert model.fit(bags, np.arange(20) < 2).predict_proba(bags)[0, 1] == pytest.approx(expected, abs=0.02)
 
 

@@ -47,9 +47,21 @@ def _stages(manifest, config, paths):
         cluster.run(study, config.airs, config.device, paths.clusters)
     models = {name: ModelSpec(model=name, airs=config.airs) for name in config.models}
     fits, seed = paths.trained("models", "0of1"), config.evaluation.seed
-    train.run(study, paths.table("folds"), 0, 1, models, config.training, seed, config.device, fits, 1)
+    train.run(
+        study,
+        paths.table("folds"),
+        0,
+        1,
+        models,
+        config.training,
+        config.evaluation.validation,
+        seed,
+        config.device,
+        fits,
+        1,
+    )
     for model in models:
-        gather.run(study, [fits], model, config.airs, config.bag)
+        gather.run(study, [fits], model, config.airs, config.bag, seed)
     yield "gather"
     for model in models:
         draw.run(study, model, 1)

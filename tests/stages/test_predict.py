@@ -12,9 +12,7 @@ from safetensors.torch import load_file, save_file
 from sklearn.metrics import roc_auc_score
 
 from bagflow.datasets.phantoms import write_phantoms
-from bagflow.inference.model_card import FAR_FACTOR, TrainingData
-from bagflow.inference.predictor import combined
-from bagflow.mil.neural import Explanation
+from bagflow.mil.explanation import Explanation, of_folds
 from tests.slides.scenes import scene, write_svs
 from tests.stages.in_process import bagflow, read, run_study
 from tests.workflow.studies import write_sheet, write_slide
@@ -106,20 +104,9 @@ def test_folds_vote_on_representatives(chosen, agreed):
         )
         for n, (p, own) in enumerate(zip((0.1, 0.5, 0.6), chosen, strict=True))
     ]
-    together = combined(folds)
+    together = of_folds(folds)
     assert (together.representative.tolist(), together.cluster[0]) == (agreed, 1)
     np.testing.assert_allclose([together.bag_probabilities[1], together.probability[0]], 0.4)
-
-
-def test_distance_ignores_a_bags_size_but_not_a_shift():
-    rng = np.random.default_rng(0)
-
-    def bag(size, shift=0):
-        return (rng.normal(size=(size, 256)) + rng.normal(shift, 0.3, 256)).astype(np.float16)
-
-    known = TrainingData.of([], [bag(300) for _ in range(20)])
-    assert 0.7 < known.distance(bag(300)) < 1.1
-    assert known.distance(bag(3)) < FAR_FACTOR < known.distance(bag(300, shift=0.6))
 
 
 def test_the_folder_holds_only_json_and_safetensors_and_nothing_of_the_cohort(trained, model):
@@ -127,7 +114,11 @@ def test_the_folder_holds_only_json_and_safetensors_and_nothing_of_the_cohort(tr
     text = "".join(path.read_text() for path in model.glob("*.json"))
     assert not [word for word in (trained.name, ".svs", "results", '"11"') if word in text]
     card = json.loads((model / "model.json").read_text())
-    assert (card["decision"]["threshold"], card["classes"]["positive"]) == (0.5, "tumour")
+    assert (card["decision"]["threshold"], card["task"]["positive"]) == (0.5, "tumour")
+    held_out = pd.read_parquet(trained / "results/colon/work/predictions/dsmirl.parquet")
+    assert card["cohort"]["counts"] == held_out["label"].value_counts().to_dict()
+    auroc = roc_auc_score(held_out["label"], held_out["p_tumour"])
+    assert card["performance"]["auroc"]["value"] == pytest.approx(auroc)
 
 
 def test_other_weights_are_refused(trained, predict, resnet_weights, tmp_path):

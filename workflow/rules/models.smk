@@ -75,6 +75,7 @@ rule train:
     params:
         models=lambda wildcards: to_json(models_of(wildcards.group)).decode(),
         training=as_json(CONFIG.training),
+        validation=CONFIG.evaluation.validation,
         seed=CONFIG.evaluation.seed,
         device=CONFIG.device,
         code=training_code,
@@ -82,7 +83,7 @@ rule train:
         "python -m bagflow.stages train --study {input.study:q} --folds {input.folds:q} "
         "--part {wildcards.part} --parts {wildcards.parts} --models {params.models:q} "
         "--training {params.training:q} --seed {params.seed} --device {params.device} --out {output:q} "
-        "--threads {threads} --gpus {resources.gpu} 2>&1 | tee {log:q}"
+        "--validation {params.validation} --threads {threads} --gpus {resources.gpu} 2>&1 | tee {log:q}"
 
 
 rule gather:
@@ -105,8 +106,9 @@ rule gather:
     params:
         airs=as_json(CONFIG.airs),
         bag=CONFIG.bag,
+        seed=CONFIG.evaluation.seed,
         code=code_of("gather"),
     shell:
         "python -m bagflow.stages gather --study {input.study:q} --fits {input.fits:q} "
-        "--model {wildcards.model:q} --airs {params.airs:q} --bag {params.bag} --threads {threads} "
-        "2>&1 | tee {log:q}"
+        "--model {wildcards.model:q} --airs {params.airs:q} --bag {params.bag} --seed {params.seed} "
+        "--threads {threads} 2>&1 | tee {log:q}"

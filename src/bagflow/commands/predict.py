@@ -44,7 +44,7 @@ def plan_prediction(
 
 def predict(manifest: Manifest, model: Path, threads: int) -> None:
     """Carry out the plan in this process."""
-    from bagflow.inference.predictor import predict_study
+    from bagflow.inference.predictor import predict_study, write_predictions
     from bagflow.render.heatmaps import draw_heatmaps
     from bagflow.render.report.prediction import write_prediction_report
     from bagflow.study.collect import write_samples
@@ -58,7 +58,7 @@ def predict(manifest: Manifest, model: Path, threads: int) -> None:
         shard.tile(threads)
         shard.extract(threads)
     study = write_samples(manifest.study, paths)
-    predict_study(study, model, manifest.config.device, paths)
+    write_predictions(*predict_study(study, model, manifest.config.device, paths), paths)
     draw_heatmaps(study, [card.model], paths, threads)
     discard_stale(paths, [card.model], OF_A_PREDICTION)
     write_prediction_report(study, card, paths)

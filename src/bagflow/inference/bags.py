@@ -5,7 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from bagflow.cohort.sample import Sample
 from bagflow.features.store import Store, StoredBags
+from bagflow.mil.bag import Bag
 
 
 class StoredFeatures:
@@ -23,3 +25,18 @@ class StoredFeatures:
         """Hold the features in memory from now on, and return their bytes."""
         self._kept = np.asarray(self)
         return self._kept.nbytes
+
+
+def bag_of(
+    features: StoredFeatures,
+    samples: Sequence[Sample],
+    covariates: Sequence[str],
+    clusters: NDArray[np.uint8] | None = None,
+) -> Bag:
+    """Make the bag of these samples. A covariate has the value of the first that knows it."""
+    clinical = {
+        name: next((s.clinical[name] for s in samples if s.clinical[name] is not None), None)
+        for name in covariates
+        if name in samples[0].clinical
+    }
+    return Bag(features, clusters=clusters, clinical=clinical)

@@ -1,82 +1,78 @@
 """What a model folder says of itself, so that it can be used far from its study."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, Self
 
-import numpy as np
-from numpy.typing import NDArray
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from bagflow.errors import InputError
+from bagflow.mil.catalogue import MODELS
 from bagflow.mil.io import CARD, read_card
-from bagflow.mil.settings import Airs, ModelName
+from bagflow.mil.settings import Airs
 from bagflow.readers.feature_files.modality import flattened
 from bagflow.readers.preprocessing import Preprocessing
-from bagflow.tasks.classification import Classification
+from bagflow.tasks import AnyTask
 from bagflow.utils.settings import Settings
 
 FAR_FACTOR = 1.5
-"""A sample lies far outside the training data at this many times the distance of its oddest sample."""
+"""A sample lies far outside the training data beyond this distance."""
+ELLIPSOID = "training_data.safetensors"
 
 
 class Decision(Settings):
-    """Fixed before training. The loss weighs the classes alike, so no threshold is tuned."""
+    """A summary for the reader. Each fold's file holds the numbers that are used."""
 
-    folds: Literal["mean of probabilities"] = "mean of probabilities"
-    rule: Literal["highest probability"] = "highest probability"
-    threshold: float | None
-    """What the rule comes to for two classes."""
+    threshold: float | None = None
+    """Of two classes, the probability of the last above which it is called."""
+
+
+class Sphere(Settings):
+    """Where the training features lie, as folders of format 1 say it. Later ones hold ELLIPSOID."""
+
+    centre: tuple[float, ...]
+    spread: float
+    farthest: float
 
 
 class TrainingData(Settings):
-    """Enough to recognise a training sample, or a stranger. No id, path or single sample's features."""
+    """Enough to recognise a training sample or patient. It holds no id, path or features."""
 
     fingerprints: tuple[str, ...]
-    centre: tuple[float, ...]
-    """The mean of the samples' mean features."""
-    spread: float
-    """The root mean square distance of an instance from the centre."""
-    farthest: float
-
-    @classmethod
-    def of(cls, fingerprints: Iterable[str], bags: Iterable[NDArray[np.float16]]) -> Self:
-        sizes, means, squares = zip(*((len(bag), *_moments(bag)) for bag in bags), strict=True)
-        centre = np.mean(means, axis=0)
-        spread = float(np.sqrt(max(np.mean(squares) - centre @ centre, 1e-12)))
-        # Each sample's distance from the centre of the others, as a new sample would be measured.
-        others = len(means) / max(len(means) - 1, 1)
-        farthest = max(
-            _distance(others * (mean - centre) / spread, size)
-            for size, mean in zip(sizes, means, strict=True)
-        )
-        return cls(
-            fingerprints=tuple(sorted(set(fingerprints))),
-            centre=centre.tolist(),
-            spread=spread,
-            farthest=max(farthest, 1 / np.sqrt(np.median(sizes))),
-        )
-
-    def distance(self, bag: NDArray[np.float16]) -> float:
-        """Of the bag's mean from the centre. 1 is as far as the oddest training sample."""
-        offset = (bag.mean(0, dtype=np.float64) - self.centre) / self.spread
-        return _distance(offset, len(bag)) / self.farthest
+    patients: tuple[str, ...] = ()
+    """Slow hashes of the patients' ids, if the sheet named its patients."""
+    salt: str = ""
+    sphere: Sphere | None = None
 
 
-def _moments(bag: NDArray[np.float16]) -> tuple[NDArray[np.float64], float]:
-    return bag.mean(0, dtype=np.float64), float(np.einsum("ij,ij", bag, bag, dtype=np.float64)) / len(bag)
+class CohortSize(Settings):
+    """The study that trained and tested the model."""
+
+    patients: int
+    bags: int
+    counts: dict[str, int]
+    """The bags of each class, or those with an event."""
 
 
-def _distance(offset: NDArray[np.float64], instances: int) -> float:
-    """Less what chance adds to the mean of few instances."""
-    return float(np.sqrt(max(float(offset @ offset) - 1 / instances, 0)))
+class Estimate(Settings):
+    """A held-out metric with its 95% interval. None stands for undefined."""
+
+    value: float | None
+    ci_low: float | None
+    ci_high: float | None
 
 
 class ModelCard(Settings):
     format_version: int
     bagflow: str
-    model: ModelName
-    classes: Classification
+    model: str
+    target: str | None = None
+    """The name of the target, in a study that has `targets`."""
+    task: AnyTask
+    covariates: tuple[str, ...] = ()
+    """The clinical columns that the model needs."""
+    cohort: CohortSize | None = None
+    performance: dict[str, Estimate] = Field(default_factory=dict)
     decision: Decision
     bag: Literal["patient", "sample"]
     cutting: Preprocessing
@@ -85,6 +81,11 @@ class ModelCard(Settings):
     synthetic: bool
     folds: tuple[str, ...]
     training_data: TrainingData
+    checksums: dict[str, str] = Field(default_factory=dict)
+
+    @property
+    def classes(self) -> Any:
+        return self.task
 
     @classmethod
     def read(cls, folder: Path) -> Self:
@@ -93,10 +94,14 @@ class ModelCard(Settings):
         except ValidationError as error:
             where = ".".join(map(str, error.errors()[0]["loc"]))
             raise InputError(f"{folder / CARD} is damaged at `{where}`. Copy the model again.") from error
+        if card.model not in MODELS.names:
+            raise InputError(
+                f"{folder} holds the model `{card.model}`. Install the package that provides it."
+            )
         return card
 
     def refuse_others(self, made: Mapping[str, dict[str, Any]]) -> None:
-        """Raises InputError unless each sample's features were made as the model's were."""
+        """Raise InputError unless each sample's features were made as the model's were."""
         ours = flattened(self.preprocessing)
         problems: dict[str, str] = {}
         for name, theirs in zip(made, map(flattened, made.values()), strict=True):

@@ -33,6 +33,13 @@ class Bag:
     clusters: NDArray[Any] | None = None
     clinical: Mapping[str, str | float | None] = field(default_factory=dict)
 
+    def instances(self, number: int = 0) -> NDArray[Any]:
+        """Read the features, as float16 or float32. `number` names the bag in an error."""
+        features = np.asarray(self.features)
+        if features.ndim != 2 or not features.size:
+            raise ValueError(f"bag {number} has shape {features.shape}, and must be (instances, features)")
+        return np.require(features, np.float16 if features.dtype == np.float16 else np.float32, ["C", "W"])
+
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         return np.array(self.features, dtype, copy=copy)
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
@@ -23,6 +24,8 @@ LARGEST_Z = 10
 """A feature that is almost constant in training must not swamp the others in a new bag."""
 PREFETCHED_BATCHES = 3
 CACHED_ROWS = 256
+INSTANCES_AT_ONCE = 16_384
+"""A step with more, padding included, goes through the network in parts. This bounds the memory."""
 
 
 @dataclass(frozen=True)
@@ -91,6 +94,11 @@ class BagLoader:
                 self._room -= bag.nbytes
                 self._kept[row] = loaded
 
+    @property
+    def largest(self) -> int:
+        """The instances in the largest bag that was measured."""
+        return int(self._sizes.max())
+
     def scaler(self, splits: Sequence[Indices]) -> Scaler:
         means, deviations = [], []
         for rows in splits:
@@ -108,11 +116,20 @@ class BagLoader:
         count = -(-max(map(len, splits)) // batch_size)
         steps = np.full((count, len(splits), batch_size), NO_BAG)
         for number, rows in enumerate(splits):
-            sizes = self._sizes[rows] * (rng.lognormal(0, 0.25, len(rows)) if rng else 1)
+            sizes = self._sizes[rows] * (rng.lognormal(0, 0.1, len(rows)) if rng else 1)
             for step, part in enumerate(np.array_split(rows[sizes.argsort(kind="stable")], max(count, 1))):
                 steps[step : step + 1, number, : len(part)] = part
         steps = steps[:, :, (steps != NO_BAG).any(axis=(0, 1))]
         return list(rng.permutation(steps) if rng else steps)
+
+    def parts(self, step: Indices, max_instances: int | None = None) -> list[Indices]:
+        """Cut an (S, B) step into runs of its columns that each fit INSTANCES_AT_ONCE, or hold one bag."""
+        sizes = np.where(step == NO_BAG, 0, self._sizes[step]).max(0).clip(max=max_instances)
+        cuts = [0]
+        for column in range(1, len(sizes)):
+            if len(step) * sizes[cuts[-1] : column + 1].max() * (column + 1 - cuts[-1]) > INSTANCES_AT_ONCE:
+                cuts.append(column)
+        return [part for part in np.split(step, cuts[1:], axis=1) if (part != NO_BAG).any()]
 
     def batches(self, steps: Sequence[Indices], max_instances: int | None = None) -> Iterator[Batch]:
         for rows, bags in self._read(steps):
@@ -140,14 +157,17 @@ class BagLoader:
 
     def _bag(self, row: int) -> Loaded:
         bag = as_bag(self.bags[row])
-        features = np.asarray(bag.features)
-        if features.ndim != 2 or not features.size:
-            raise ValueError(f"bag {row} has shape {features.shape}, and must be (instances, features)")
-        features = np.require(
-            features, np.float16 if features.dtype == np.float16 else np.float32, ["C", "W"]
-        )
         clusters = None if bag.clusters is None else to_device(torch.tensor(bag.clusters).long(), self.device)
-        return Loaded(to_device(torch.from_numpy(features), self.device), clusters)
+        return Loaded(to_device(torch.from_numpy(bag.instances(row)), self.device), clusters)
+
+
+def loss_shares(groups: Indices, splits: Sequence[Indices]) -> NDArray[np.float32]:
+    """Return what each bag counts for in each split's loss, (S, bags). Every group counts the same."""
+    shares = np.zeros((len(splits), len(groups)), np.float32)
+    for number, rows in enumerate(splits):
+        counts = np.bincount(groups[rows])
+        shares[number, rows] = 1 / (counts[groups[rows]] * np.count_nonzero(counts))
+    return shares
 
 
 def _padded(tensors: list[Tensor]) -> Tensor:

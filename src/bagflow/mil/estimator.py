@@ -8,9 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 
-Bag = NDArray[np.floating[Any]]
-"""(instances, features)"""
-Bags = Sequence[Bag]
+Bags = Sequence[NDArray[np.floating[Any]]]
+"""Each is (instances, features)."""
 Indices = NDArray[np.intp]
 
 
@@ -20,6 +19,21 @@ class Split:
 
     train: Indices
     val: Indices = field(default_factory=lambda: np.empty(0, np.intp))
+
+
+def classes_of(y: ArrayLike) -> NDArray[Any]:
+    """Return the sorted classes. Raise ValueError if `y` looks like measurements, or has one class."""
+    labels = np.asarray(y)
+    classes = np.unique(labels)
+    is_fractional = labels.dtype.kind == "f" and (classes != classes.round()).any()
+    if labels.ndim != 1 or is_fractional or len(classes) > max(2, len(labels) / 2):
+        raise ValueError(
+            f"y has {len(classes)} different values for {len(labels)} bags, which do not look like classes. "
+            'For numbers give task="regression", and for pairs of time and event task="survival".'
+        )
+    if len(classes) < 2:
+        raise ValueError("training needs bags of at least two classes")
+    return classes
 
 
 class BagClassifier(ClassifierMixin, BaseEstimator):

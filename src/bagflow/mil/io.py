@@ -1,84 +1,133 @@
 """Models on disk, as JSON and safetensors, so that loading one never runs code.
 
-A model folder has CARD, and two files for each fold. Assembling one does not import torch.
+A model folder has CARD, which lists the checksum of every other file, and two files for each fold.
+Only saving and loading a model's weights imports torch.
 """
 
+import hashlib
 import json
 import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from pydantic import TypeAdapter
+
 from bagflow.errors import InputError
+from bagflow.mil import format1
+from bagflow.tasks import AnyTask, Task
 from bagflow.utils.files import atomic_write
 
 if TYPE_CHECKING:
-    from bagflow.mil.neural import NeuralClassifier
+    from bagflow.mil.cross_fitting import CrossFitted
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 CARD = "model.json"
-MACHINE_SETTINGS = ("device", "cache_gb")
 
 
 def fold_name(repeat: int, fold: int) -> str:
     return f"repeat{repeat}-fold{fold}"
 
 
-def save_fold(
-    folder: Path, repeat: int, fold: int, model: "NeuralClassifier", about: Mapping[str, Any]
-) -> None:
+def save_model(stem: Path, model: "CrossFitted", about: Mapping[str, Any]) -> None:
+    """Write <stem>.json and <stem>.safetensors."""
     from safetensors.torch import save
 
-    settings = {key: value for key, value in model.get_params().items() if key not in MACHINE_SETTINGS}
-    entry = {"repeat": repeat, "fold": fold, "epoch": model.epoch_, "settings": settings, **about}
-    stem = folder / fold_name(repeat, fold)
-    stem.with_suffix(".json").write_text(json.dumps(entry, indent=2))
+    stem.with_suffix(".json").write_text(json.dumps({**about, **model.describe()}, indent=2))
     stem.with_suffix(".safetensors").write_bytes(save(model.state()))
 
 
-def assemble(folder: Path, name: str, sources: Iterable[Path], about: Mapping[str, Any]) -> None:
-    """One model folder from the folders that `save_fold` wrote into."""
+def assemble(folder: Path, files: Iterable[Path], card: Mapping[str, Any]) -> None:
+    """Make a model folder of these files and a card, which gains their checksums."""
     with atomic_write(folder) as draft:
         draft.mkdir()
-        entries = [entry for source in sources for entry in sorted(source.glob("repeat*.json"))]
-        for entry in entries:
-            shutil.copy(entry, draft)
-            shutil.copy(entry.with_suffix(".safetensors"), draft)
-        card = {"format_version": FORMAT_VERSION, "model": name, **about, "folds": [e.stem for e in entries]}
-        (draft / CARD).write_text(json.dumps(card, indent=2))
+        checksums = {file.name: _checksum(Path(shutil.copy(file, draft))) for file in files}
+        (draft / CARD).write_text(
+            json.dumps({"format_version": FORMAT_VERSION, **card, "checksums": checksums}, indent=2)
+        )
 
 
 def read_card(folder: Path) -> dict[str, Any]:
+    """Read a model folder's card, in today's format whichever it was written in."""
     if not (folder / CARD).is_file():
         raise InputError(f"{folder} is not a model: it has no {CARD}. Give results/<study>/models/<model>.")
-    try:
+    with _damage_in(folder, CARD):
         card: dict[str, Any] = json.loads((folder / CARD).read_bytes())
-        is_newer = card["format_version"] > FORMAT_VERSION
-    except (ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{folder / CARD} is damaged. Copy the model again.") from error
-    if is_newer:
-        raise InputError(f"{folder} was written by a newer bagflow. Upgrade to read it.")
-    return card
+        if card["format_version"] > FORMAT_VERSION:
+            raise InputError(f"{folder} was written by a newer bagflow. Upgrade to read it.")
+        return format1.card(card) if card["format_version"] == 1 else card
 
 
-def load_models(folder: Path, device: str = "auto") -> "dict[tuple[int, int], NeuralClassifier]":
-    """By repeat and fold. The models predict positions in the card's `classes.names`."""
-    from safetensors import SafetensorError
-    from safetensors.torch import load_file
+def read_file(folder: Path, card: Mapping[str, Any], name: str) -> bytes:
+    """Read one of the model's files. Raise InputError unless it is the one that the card was written for."""
+    with _damage_in(folder, name):
+        content = (folder / Path(name).name).read_bytes()
+        if card["format_version"] > 1 and hashlib.sha256(content).hexdigest() != card["checksums"][name]:
+            raise InputError(
+                f"{name} of {folder} fails its checksum: it is damaged, or belongs to another model. "
+                "Copy the whole folder again."
+            )
+        return content
 
-    from bagflow.mil.catalogue import MODELS
 
-    card = read_card(folder)
-    classes, folds = range(len(card["classes"]["names"])), {}
+def read_folds(folder: Path) -> list[dict[str, Any]]:
+    """Return each fold's description: its place, settings, calibration and, of a combination, its parts."""
+    card, folds = read_card(folder), []
     for name in card["folds"]:
-        try:
-            entry = json.loads((folder / f"{name}.json").read_bytes())
-            model = MODELS[card["model"]](**entry["settings"], device=device)
-            state = load_file(folder / f"{name}.safetensors")
-        except (FileNotFoundError, SafetensorError, ValueError, KeyError, TypeError) as error:
-            raise InputError(f"{name} of {folder} is missing or damaged. Copy the model again.") from error
-        if entry["settings"].get("clustering") == "precomputed" and "mean" in state:
-            width = state["embed.0.weight"].shape[1]  # the first version's scaler also covered the clusters
-            state |= {key: state[key][:, :width] for key in ("mean", "deviation")}
-        folds[entry["repeat"], entry["fold"]] = model.restore(state, classes)
+        with _damage_in(folder, name):
+            fold = json.loads(read_file(folder, card, f"{name}.json"))
+            folds.append(format1.fold(fold, _task_of(card)) if card["format_version"] == 1 else fold)
     return folds
+
+
+def training_curves(folder: Path) -> list[dict[str, Any]]:
+    """Return a row for each epoch of each fold's networks, with the mean losses of their members."""
+
+    def rows(name: str, model: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+        for epoch in model.get("curve", []):
+            yield {"model": name, **epoch, "kept": epoch["epoch"] == model["epoch"]}
+        for part, described in model.get("parts", {}).items():
+            yield from rows(part, described)
+
+    name = read_card(folder)["model"]
+    return [
+        {"model": row["model"], "repeat": fold["repeat"], "fold": fold["fold"]} | row
+        for fold in read_folds(folder)
+        for row in rows(name, fold)
+    ]
+
+
+def load_models(folder: Path, device: str = "auto") -> "dict[tuple[int, int], CrossFitted]":
+    """Load each fold's model, by repeat and fold."""
+    from safetensors import SafetensorError
+    from safetensors.torch import load
+
+    from bagflow.mil.factory import model_class
+
+    card, models = read_card(folder), {}
+    for name, fold in zip(card["folds"], read_folds(folder), strict=True):
+        with _damage_in(folder, name, SafetensorError):
+            state = load(read_file(folder, card, f"{name}.safetensors"))
+            if card["format_version"] == 1:
+                state = format1.state(state, fold)
+            model = model_class(card["model"])(**fold["settings"], device=device)
+            models[fold["repeat"], fold["fold"]] = model.restore(state, fold, _task_of(card))
+    return models
+
+
+def _task_of(card: Mapping[str, Any]) -> Task:
+    return TypeAdapter(AnyTask).validate_python(card["task"])
+
+
+def _checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@contextmanager
+def _damage_in(folder: Path, name: str, *errors: type[Exception]) -> Iterator[None]:
+    try:
+        yield
+    except (FileNotFoundError, ValueError, KeyError, TypeError, *errors) as error:
+        raise InputError(f"{name} of {folder} is missing or damaged. Copy the model again.") from error

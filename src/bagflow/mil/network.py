@@ -63,6 +63,14 @@ class Network(nn.Module):
         logits = instance_logits.float()
         return logits.amax(-1) if self.sigmoids else self.task.instance_score(logits)
 
+    def heatmap(self, instance_logits: Tensor) -> Tensor:
+        """Return each instance's score from 0 to 1, (B, N). Two classes that are alike lie at its ends."""
+        if self.negative is None and instance_logits.shape[-1] == 2:
+            logits = instance_logits.float()
+            first, second = (nn.functional.logsigmoid(logits) if self.sigmoids else logits).unbind(-1)
+            return (second - first).sigmoid()
+        return self.evidence(instance_logits).sigmoid()
+
     def mask_negative(self, logits: Tensor) -> Tensor:
         """Rule out the negative class in (..., C) logits."""
         if self.negative is None:

@@ -9,60 +9,52 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import clone
-from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 
-from bagflow.mil.bag import AnyBags
-from bagflow.mil.data import BagLoader, Scaler
-from bagflow.mil.estimator import BagClassifier, Split
-from bagflow.mil.network import Network
-from bagflow.mil.stacking import can_stack
-from bagflow.mil.trainer import DEFAULTS, Epoch, StackedModel, TrainConfig, Trainer
-from bagflow.tasks import Classification
+from bagflow.mil.bag import AnyBags, Bag, as_bag
+from bagflow.mil.calibration import InnerScores
+from bagflow.mil.cross_fitting import CrossFitted, Floats, under
+from bagflow.mil.data import INSTANCES_AT_ONCE, BagLoader, Scaler
+from bagflow.mil.estimator import Split
+from bagflow.mil.explanation import Explanation, of_members
+from bagflow.mil.network import Network, Output
+from bagflow.mil.recipe import Schedule, TrainConfig
+from bagflow.mil.stacking import StackedModel, can_stack
+from bagflow.mil.trainer import SCORED_AT_ONCE, Epoch, Trained, Trainer
+from bagflow.tasks import Task
 from bagflow.utils.devices import choose_device
 
-
-@dataclass(frozen=True)
-class Explanation:
-    """One bag's prediction, and a value for each of its N instances, in their order."""
-
-    bag_probabilities: NDArray[np.float64]
-    class_probabilities: NDArray[np.float32]
-    """(N, C)"""
-    probability: NDArray[np.float32]
-    """The instance's score: its highest probability over the classes that are not the negative one."""
-    attention: NDArray[np.float32]
-    representative: NDArray[np.bool_]
-    cluster: NDArray[np.int16]
+DEFAULT_WIDTH = 512
+STACKED_UP_TO = 2048
+"""Members explain a bag of up to this many instances as one stack, and a larger one in turn."""
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class NeuralClassifier(TrainConfig, BagClassifier):
-    """A model is a subclass that provides `build`. Its fields, and TrainConfig's, are its settings."""
+class NeuralClassifier(TrainConfig, CrossFitted):
+    """A model is a subclass that provides `build`. Its fields, and those of its bases, are its settings.
 
-    widths: tuple[int, ...] = (512,)
+    Despite the name, it takes any task. See `CrossFitted` for the estimator's methods.
+    """
+
+    widths: tuple[int, ...] = (DEFAULT_WIDTH,)
     """The dense layers that every instance passes through."""
-    dropout: float = DEFAULTS.dropout
     initial_gain: float = 0.3
     """Scales Glorot's weights. At 1, chance decides which instances a wide network first attends to, and
     it may never leave them."""
-    negative: Any = 0
-    """The label of the class with no finding. If no class has this label, there is none."""
-    validation: float = 0.2
-    """The share of bags that `fit` sets aside to choose the epoch. With 0 the last epoch is kept."""
-    splits_at_once: int = 1
-    """How many splits train as one batch, which pays when bags are small."""
-    device: str = "auto"
-    cache_gb: float = 4.0
-    """Host memory for keeping bags between epochs. A GPU lends half of its free memory instead."""
+    splits_at_once: int = 5
+    """How many members train as one batch. Large bags leave room for fewer."""
 
     def build(self, features: int, classes: int, negative: int | None) -> Network:
+        """Make the network. It has `classes` outputs, which is 1 for a grade, a value or a risk."""
         raise NotImplementedError
 
-    def fit(self, bags: AnyBags, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
-        """Bags of one of `groups`, such as a patient's, stay on one side of the validation split."""
-        (fitted,) = self.fit_splits(bags, y, [self._inner_split(np.asarray(y), groups)])
-        return self.restore(fitted.state(), fitted.classes_)
+    def learn(
+        self, bags: AnyBags, y: NDArray[Any], splits: Sequence[Split], checkpoints: Path | None
+    ) -> InnerScores:
+        seeds = np.random.SeedSequence(self.seed).generate_state(len(splits)).tolist()
+        loader, trained = self._train(bags, y, splits, seeds, lambda epoch: None, checkpoints)
+        self._adopt(trained)
+        return InnerScores.of(self._member_scores(loader), splits)
 
     def fit_splits(
         self,
@@ -72,79 +64,117 @@ class NeuralClassifier(TrainConfig, BagClassifier):
         after_epoch: Callable[[Epoch], None] = lambda epoch: None,
         checkpoints: Path | None = None,
     ) -> list[Self]:
-        """Neither the bags nor the labels outside these splits are read.
+        """Fit one plain classifier to each split: a single network, with no calibration, as in the papers.
 
-        `checkpoints` is a folder for this very fit. Given it again after a kill, training resumes, and
-        `after_epoch` first hears the losses of the epochs that were done.
+        Neither the bags nor the labels outside these splits are read.
         """
-        y = np.asarray(y)
-        if len(y) != len(bags):
-            raise ValueError(f"there are {len(bags)} bags but {len(y)} labels")
-        known = np.unique(np.concatenate([rows for split in splits for rows in (split.train, split.val)]))
-        labels = np.zeros(len(y), np.intp)
-        classes, labels[known] = np.unique(y[known], return_inverse=True)
-        if len(classes) < 2:
-            raise ValueError("training needs bags of at least two classes")
+        if len(labels := np.asarray(y)) != len(bags):
+            raise ValueError(f"there are {len(bags)} bags but {len(labels)} labels")
+        known, model = _rows_of(splits), clone(self)
+        encoded = np.zeros(len(labels), np.intp)
+        encoded[known] = model._encode(labels[known])
+        if (calibration := model.task_.uncalibrated()) is None:
+            raise ValueError("`fit_splits` is for classes; use `fit`")
+        fitted = []
+        for trained in model._train(
+            bags, encoded, splits, [self.seed] * len(splits), after_epoch, checkpoints
+        )[1]:
+            fitted.append(single := clone(self))
+            single.task_, single.classes_, single.calibration_ = model.task_, model.classes_, calibration
+            single._adopt([trained])
+        return fitted
 
-        device = choose_device(self.device)
+    def scores(self, bags: AnyBags) -> Floats:
+        loader = BagLoader(bags, self._device, self.cache_gb * 2**30)
+        loader.measure(np.arange(len(bags)))
+        return np.asarray(self._member_scores(loader).mean(0))
+
+    def explain_scores(self, bag: Bag) -> Explanation:
+        """Run each bag alone, so that its answer never depends on the bags beside it, even by rounding."""
+        loader, row = BagLoader([bag], self._device, np.inf), np.zeros(1, np.intp)
+        loader.measure(row)
+        models = self._models(loader)
+        outputs = (output for m in models for _, output in m.outputs(loader, [row] * len(m.scaler.mean), 1))
+        return of_members([view for output in outputs for view in _views(models[0].network, output)])
+
+    def state(self) -> dict[str, Tensor]:
+        members = enumerate(self.members_)
+        return {f"{number}/{name}": value for number, m in members for name, value in m.state().items()}
+
+    def describe(self) -> dict[str, Any]:
+        return super().describe() | {
+            "members": len(self.members_),
+            "epoch": self.epoch_,
+            "curve": self.curve_,
+        }
+
+    def restore(self, state: dict[str, Tensor], described: dict[str, Any], task: Task) -> Self:
+        super().restore(state, described, task)
+        self._load([under(str(number), state) for number in range(described["members"])])
+        self.epoch_, self.curve_ = described["epoch"], described["curve"]
+        return self
+
+    def _train(
+        self,
+        bags: AnyBags,
+        y: NDArray[Any],
+        splits: Sequence[Split],
+        seeds: Sequence[int],
+        after_epoch: Callable[[Epoch], None],
+        checkpoints: Path | None,
+    ) -> tuple[BagLoader, list[Trained]]:
+        device, known = self._device, _rows_of(splits)
         budget = torch.cuda.mem_get_info(device)[0] / 2 if device.type == "cuda" else self.cache_gb * 2**30
         loader = BagLoader(bags, device, budget)
         loader.measure(known)
-        features = np.asarray(bags[known[0]]).shape[1]
-        network = self._initial_network(features, classes)
-        at_once = self.splits_at_once if can_stack(network) else 1
-        fitted = []
+        features = as_bag(bags[known[0]]).instances().shape[1]
+        networks = [self._network(features, seed) for seed in seeds]
+        room = max(1, INSTANCES_AT_ONCE // min(loader.largest, self.max_instances))
+        at_once = min(self.splits_at_once, room) if can_stack(networks[0]) else 1
+        targets, groups, trained = self.task_.targets(y), self.task_.balance(y) * self.balanced, []
         for start in range(0, len(splits), at_once):
-            numbers = range(start, min(start + at_once, len(splits)))
+            part = slice(start, start + at_once)
+            size = max(len(split.train) for split in splits[part])
+            schedule = Schedule(self, size, (*self.widths, DEFAULT_WIDTH)[0], networks[0].sigmoids)
             with torch.random.fork_rng([device] if device.type == "cuda" else []):
-                torch.manual_seed(self.seed)
-                trainer = Trainer(self, network, loader, labels, [splits[number] for number in numbers])
-                for trained in trainer.fit(numbers, after_epoch, checkpoints and checkpoints / f"{start}.pt"):
-                    state = trained.weights | vars(trained.scaler) | {"epoch": torch.tensor(trained.epoch)}
-                    fitted.append(clone(self).restore(state, classes))
-        return fitted
+                torch.manual_seed(seeds[start])
+                trainer = Trainer(
+                    schedule, networks[part], loader, targets, groups, splits[part], seeds[start]
+                )
+                checkpoint = checkpoints and checkpoints / f"{start}.pt"
+                trained += trainer.fit(range(len(splits))[part], after_epoch, checkpoint)
+        return loader, trained
 
-    def predict_proba(self, bags: AnyBags) -> NDArray[np.float64]:
-        loader = self._loader(bags)
-        return self.model_.probabilities(loader, [np.arange(len(bags))], self.batch_size)[0]
+    def _models(self, loader: BagLoader) -> list[StackedModel]:
+        return [self._stack] if self._stack and loader.largest <= STACKED_UP_TO else self.members_
 
-    def explain(self, bags: AnyBags) -> Iterator[Explanation]:
-        loader, network = self._loader(bags), self.model_.network
-        for _, output in self.model_.outputs(loader, [np.arange(len(bags))], batch_size=1):
-            cluster = torch.zeros_like(output.attention) if output.cluster is None else output.cluster
-            values = (
-                output.logits.double().softmax(-1),
-                network.instance_probabilities(output.instance_logits),
-                network.evidence(output.instance_logits).sigmoid(),
-                output.attention,
-                output.representative,
-                cluster.short(),
-            )
-            yield Explanation(*(value[0].cpu().numpy() for value in values))
-
-    def state(self) -> dict[str, Tensor]:
-        """All that was learned, for `restore`."""
-        state = (
-            self.model_.network.state_dict() | vars(self.model_.scaler) | {"epoch": torch.tensor(self.epoch_)}
+    def _member_scores(self, loader: BagLoader) -> Floats:
+        rows = np.arange(len(loader.bags))
+        return np.concatenate(
+            [m.scores(loader, [rows] * len(m.scaler.mean), SCORED_AT_ONCE) for m in self._models(loader)]
         )
-        return {name: value.cpu().contiguous() for name, value in state.items()}
 
-    def restore(self, state: dict[str, Tensor], classes: ArrayLike) -> Self:
-        weights, device = dict(state), choose_device(self.device)
-        scaler = Scaler(weights.pop("mean").to(device), weights.pop("deviation").to(device))
-        self.classes_, self.epoch_ = np.asarray(classes), int(weights.pop("epoch"))
-        network = self._initial_network(scaler.mean.shape[1], self.classes_)
-        network.load_state_dict(weights)
-        self.model_ = StackedModel(network.to(device), scaler)
-        return self
+    def _adopt(self, trained: Sequence[Trained]) -> None:
+        self._load([member.state for member in trained])
+        self.epoch_ = round(np.mean([member.epoch for member in trained]))
+        epochs = min(len(member.losses) for member in trained)
+        losses = np.mean([member.losses[:epochs] for member in trained], axis=0).tolist()
+        self.curve_ = [{"epoch": n, "train_loss": a, "val_loss": b} for n, (a, b) in enumerate(losses, 1)]
 
-    def _initial_network(self, features: int, classes: NDArray[Any]) -> Network:
-        negative = classes.tolist().index(self.negative) if self.negative in classes.tolist() else None
+    def _load(self, states: Sequence[dict[str, Tensor]]) -> None:
+        self.members_, device = [], self._device
+        for weights in map(dict, states):
+            scaler = Scaler(weights.pop("mean").to(device), weights.pop("deviation").to(device))
+            network = self._network(scaler.mean.shape[1], self.seed)
+            network.load_state_dict(weights)
+            self.members_.append(StackedModel(network.to(device), scaler))
+        self._stack = StackedModel.of(self.members_) if len(states) > 1 and can_stack(network) else None
+
+    def _network(self, features: int, seed: int) -> Network:
         with torch.random.fork_rng([]):
-            torch.default_generator.manual_seed(self.seed)
-            network = self.build(features, len(classes), negative)
-            names = tuple(map(str, classes))
-            network.task = Classification(names=names, negative=None if negative is None else names[negative])
+            torch.default_generator.manual_seed(seed)
+            network = self.build(features, self.task_.n_outputs, self.task_.negative_index)
+            network.task = self.task_
             for layer in network.modules():
                 if isinstance(layer, nn.Linear):
                     nn.init.xavier_uniform_(layer.weight, self.initial_gain)
@@ -152,19 +182,24 @@ class NeuralClassifier(TrainConfig, BagClassifier):
                         nn.init.zeros_(layer.bias)
         return network
 
-    def _loader(self, bags: AnyBags) -> BagLoader:
-        check_is_fitted(self)
-        return BagLoader(bags, self.model_.scaler.mean.device)
+    @property
+    def _device(self) -> torch.device:
+        return choose_device(self.device)
 
-    def _inner_split(self, y: NDArray[Any], groups: ArrayLike | None) -> Split:
-        from sklearn.model_selection import StratifiedGroupKFold  # which the workflow never needs
 
-        rows = np.arange(len(y))
-        groups = rows if groups is None else np.asarray(groups)
-        rarest = min(len(np.unique(groups[y == label])) for label in np.unique(y))
-        if not self.validation or rarest < 2:
-            return Split(rows)
-        folds = min(rarest, max(2, round(1 / self.validation)))
-        return Split(
-            *next(StratifiedGroupKFold(folds, shuffle=True, random_state=self.seed).split(rows, y, groups))
-        )
+def _rows_of(splits: Sequence[Split]) -> NDArray[np.intp]:
+    return np.unique(np.concatenate([rows for split in splits for rows in (split.train, split.val)]))
+
+
+def _views(network: Network, output: Output) -> Iterator[Explanation]:
+    """Yield one explanation for each row of an unpadded batch."""
+    cluster = torch.zeros_like(output.attention) if output.cluster is None else output.cluster
+    values = (
+        output.logits.double(),
+        network.instance_probabilities(output.instance_logits),
+        network.heatmap(output.instance_logits),
+        output.attention,
+        output.representative,
+        cluster.short(),
+    )
+    return (Explanation(*row) for row in zip(*(value.cpu().numpy() for value in values), strict=True))

@@ -10,7 +10,7 @@ from bagflow.utils.settings import Settings
 if TYPE_CHECKING:
     ModelName = str
 else:
-    ModelName = Literal[*MODELS]
+    ModelName = Literal[*MODELS.names]
 Clustering = Literal["spectral", "kmeans", "meanshift", "dbscan", "hierarchical"]
 
 
@@ -26,21 +26,25 @@ class Airs(Settings):
 
 
 class Training(Settings):
-    epochs: PositiveInt = 40
-    """The most passes over the training bags. The validation patients choose the one that is kept."""
-    patience: PositiveInt = 10
-    """Stop after this many epochs without a lower validation loss."""
-    min_steps: Annotated[int, Field(ge=0)] = 300
-    """No epoch but the last is kept that ends before this many steps: a few validation patients can favour
-    a model that has hardly begun to learn."""
-    learning_rate: PositiveFloat = 2e-4
-    """Adam's rate at the start. It falls to zero along a cosine."""
-    weight_decay: Annotated[float, Field(ge=0)] = 1e-5
-    """The L2 penalty on weights."""
+    epochs: Literal["auto"] | PositiveInt = "auto"
+    """Passes over the training bags. auto: 6, or as many more as make `min_steps`."""
+    min_steps: Annotated[int, Field(ge=0)] = 200
+    """The fewest steps that `epochs: auto` takes, or that `patience` waits before it keeps an epoch. With no
+    negative class, DSMIRL and DSMIL take twice as many."""
+    patience: PositiveInt | None = None
+    """Stop a member after this many epochs without a lower loss on its inner fold, and keep its best epoch.
+    By default the last is kept, so that the inner folds choose nothing before they calibrate."""
+    learning_rate: Literal["auto"] | PositiveFloat = "auto"
+    """AdamW's peak rate. It then falls along a cosine. auto: 0.256 over the width of the first layer."""
+    weight_decay: Annotated[float, Field(ge=0)] = 0.01
+    """AdamW's decay of the weights."""
+    bag_noise: Annotated[float, Field(ge=0)] = 1.0
+    """At each step all of a bag's features shift by one random vector of this many deviations, as a stain or
+    a scanner might shift them. This is what keeps a network from learning its patients by heart."""
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0.25
     """Dropout after each dense layer."""
-    batch_size: PositiveInt = 1
-    """Bags in each step. The papers use 1. More keep a GPU busier, but give fewer steps in an epoch."""
+    batch_size: Literal["auto"] | PositiveInt = "auto"
+    """Bags in each step. auto: an eighth of the training bags, and at most 16."""
     max_instances: PositiveInt = 65_536
     """A larger bag is sampled down to this size at each training step. Predictions use all of it."""
 

@@ -9,6 +9,8 @@ from bagflow.study.study import Study
 from bagflow.training.model_folder import gather
 
 
-def run(study: Path, fits: list[Path], model: str, airs: Airs, bag: str) -> None:
+def run(
+    study: Path, fits: list[Path], model: str, airs: Airs, bag: str, seed: int, target: str | None = None
+) -> None:
     paths = ResultPaths.of(study)
-    gather(Study.load(study), model, load_fits(fits, paths)[model], airs, bag, paths)
+    gather(Study.load(study), model, load_fits(fits, paths)[model], airs, bag, seed, target, paths)

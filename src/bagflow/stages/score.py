@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
-from bagflow.inference.predictor import predict_study
+from bagflow.inference.predictor import predict_study, write_predictions
 from bagflow.study.paths import ResultPaths
 from bagflow.study.study import Study
 
 
 def run(study: Path, model: Path, device: str) -> None:
-    predict_study(Study.load(study), model, device, ResultPaths.of(study))
+    paths = ResultPaths.of(study)
+    write_predictions(*predict_study(Study.load(study), model, device, paths), paths)

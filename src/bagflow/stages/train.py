@@ -17,6 +17,7 @@ def run(
     parts: int,
     models: dict[str, ModelSpec],
     training: Training,
+    validation: float,
     seed: int,
     device: str,
     out: Path,
@@ -25,4 +26,7 @@ def run(
     every = list(read_csv(folds, ["patient_id"]).groupby(["repeat", "fold"]))
     share = every[len(every) * part // parts : len(every) * (part + 1) // parts]
     paths = ResultPaths.of(study)
-    save_fits(cross_validate(Study.load(study), share, models, training, seed, device, paths, threads), out)
+    save_fits(
+        cross_validate(Study.load(study), share, models, training, validation, seed, device, paths, threads),
+        out,
+    )

@@ -40,6 +40,9 @@ NEURAL_RECIPE: dict[str, Any] = {
     "initial_gain": 1.0,
     # DSMIL's optimiser, with its rate for one bag scaled up to a batch.
     "optimiser": "adam",
+    "schedule": "epochs",
+    "mixed_precision": False,
+    "bag_noise": 0,
     "weight_decay": 5e-3,
     "batch_size": 16,
     "learning_rate": 3e-3,

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import softmax
 from sklearn.base import clone
 from sklearn.metrics import roc_curve
 from sklearn.model_selection import StratifiedKFold
@@ -55,9 +56,9 @@ def cross_validate(method: BagClassifier, table: BagTable, run: Run) -> dict[str
     def after_epoch(epoch: "Epoch") -> None:
         # A batch is padded to its largest bag, so each fold's largest go in batches of their own.
         parts = ([tests[fold][part] for fold in epoch.splits] for part in BY_SIZE)
-        predictions = [epoch.predict(rows) for rows in parts if any(map(len, rows))]
-        for fold, *probabilities in zip(epoch.splits, *predictions, strict=True):
-            peek(fold, np.concatenate(probabilities))
+        predictions = [epoch.scores(rows) for rows in parts if any(map(len, rows))]
+        for fold, *scores in zip(epoch.splits, *predictions, strict=True):
+            peek(fold, softmax(np.concatenate(scores), axis=1))
 
     hook = {"after_epoch": after_epoch} if "epochs" in settings else {}
     for fold, model in enumerate(method.fit_splits(table.bags, labels, splits, **hook)):

@@ -13,8 +13,9 @@ from bagflow.utils.settings import Settings
 class Calibration(Settings):
     """What turns a model's scores into answers. All of it comes from training patients."""
 
-    weights: tuple[float, ...]
-    """The slope of the scores or, in a combination of models, of each one's."""
+    slope: float
+    shift: tuple[float, ...]
+    """Calibrated scores are the slope times the scores, plus this."""
     offsets: tuple[float, ...]
     """The task's own parameters, such as intercepts or cut points."""
     reference: tuple[float, ...]
@@ -30,6 +31,8 @@ class Task(Settings):
     kind: str
     columns: ClassVar[tuple[str, ...]] = ("label",)
     """The outcome's columns in predictions.csv, which are also attributes of a sample."""
+    answer_settings: ClassVar[set[str]] = set()
+    """The fields that only shape answers, so that changing one trains no network again."""
     instance_column: ClassVar[str] = "score"
     """The column of the instances table that a heatmap shows."""
 
@@ -77,6 +80,10 @@ class Task(Settings):
         """Number the groups of similar outcomes that folds should share evenly."""
         raise NotImplementedError
 
+    def counts(self, y: Array) -> dict[str, int]:
+        """Count the bags of each class, or whatever else tells how much there is to learn from."""
+        return {name: int(np.sum(y == number)) for number, name in enumerate(self.classes)}
+
     # Training
 
     def targets(self, y: Array) -> Array:
@@ -121,6 +128,14 @@ class Task(Settings):
     def prediction_columns(self, answers: Floats, reference: Floats) -> dict[str, Array]:
         """Return the columns of predictions.csv that follow the outcome. The first is the prediction."""
         raise NotImplementedError
+
+    def threshold(self, reference: Floats) -> float | None:
+        """Return the probability above which the last of two classes is called, if there is such a one."""
+        return None
+
+    def score(self, predicted: Array, y: Array) -> float:
+        """Measure predictions for scikit-learn, where higher is better. By default, by their accuracy."""
+        return float(np.mean(self.encode(predicted) == y))
 
     def instance_probabilities(self, found: Array, score: Array, offsets: Floats) -> Array:
         """Return (instances, classes), given the network's own (instances, K) and its 0 to 1 score."""

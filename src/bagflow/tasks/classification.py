@@ -42,6 +42,7 @@ class Classification(Task):
     positive: str | None = None
     sensitivity: float | None = Field(default=None, gt=0, lt=1)
     prevalence: float | None = Field(default=None, gt=0, lt=1)
+    answer_settings: ClassVar[set[str]] = {"positive", "sensitivity", "prevalence"}
     instance_column: ClassVar[str] = "probability"
 
     @model_validator(mode="after")
@@ -136,13 +137,16 @@ class Classification(Task):
 
     def uncalibrated(self) -> Calibration:
         count = self.n_outputs
-        return Calibration(weights=(1,), offsets=(0,) * count, reference=(1 / count,) * count)
+        return Calibration(slope=1, shift=(0,) * count, offsets=(0,) * count, reference=(1 / count,) * count)
 
     def predict(self, scores: Floats, offsets: Floats) -> Floats:
         return np.asarray(special.softmax(scores + offsets, axis=1))
 
     def prediction_columns(self, answers: Floats, reference: Floats) -> dict[str, Array]:
         return class_columns(self.names, (answers / reference).argmax(axis=1), answers)
+
+    def threshold(self, reference: Floats) -> float | None:
+        return float(reference[1]) if len(self.names) == 2 else None
 
     def instance_probabilities(self, found: Array, score: Array, offsets: Floats) -> Array:
         return found

@@ -64,6 +64,9 @@ class Regression(Task):
     def prediction_columns(self, answers: Floats, reference: Floats) -> dict[str, Array]:
         return {"predicted": answers[:, 0], "training_mean": np.full(len(answers), reference[0])}
 
+    def score(self, predicted: Array, y: Array) -> float:
+        return float(1 - np.mean((predicted - y) ** 2) / _deviation(y) ** 2)
+
 
 def _deviation(y: Array) -> float:
     return float(y.std()) or 1.0

@@ -32,6 +32,7 @@ class Survival(Task):
     unit: str = "days"
     horizon: PositiveFloat | None = None
     columns: ClassVar[tuple[str, ...]] = ("time", "event")
+    answer_settings: ClassVar[set[str]] = {"unit", "horizon"}
 
     @property
     def metrics(self) -> tuple[str, ...]:
@@ -60,6 +61,9 @@ class Survival(Task):
         for event in np.unique(y[:, 1]):
             strata[y[:, 1] == event] += quantile_groups(y[y[:, 1] == event, 0], 2)
         return strata
+
+    def counts(self, y: Array) -> dict[str, int]:
+        return {"events": int(y[:, 1].sum())}
 
     def targets(self, y: Array) -> Array:
         """Return the cohort's cumulative hazard at each bag's time (Nelson-Aalen), and its event."""
@@ -91,6 +95,15 @@ class Survival(Task):
         if self.horizon:
             columns["p_event"] = -np.expm1(-reference[0] * np.exp(risk.clip(max=MAX_LOG_HAZARD)))
         return columns
+
+    def score(self, predicted: Array, y: Array) -> float:
+        """Return Harrell's C: of the pairs whose order of events is known, the share that is ranked right."""
+        time, event = y.T
+        gaps = [
+            predicted[row] - predicted[(time > time[row]) | ((time == time[row]) & (event == 0))]
+            for row in np.flatnonzero(event)
+        ]
+        return float(np.mean(np.sign(np.concatenate([[], *gaps])) + 1) / 2)
 
 
 def _log_at_risk(risks: Floats, times: Floats) -> Floats:

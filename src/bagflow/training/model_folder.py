@@ -1,54 +1,122 @@
-"""Put one model's folds together: its folder, its instances and its predictions."""
+"""Putting one model's folds together: its folder, its instances and its predictions."""
 
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
+import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
+from safetensors.numpy import save
 
 from bagflow import __version__
+from bagflow.cohort.sample import Sample
+from bagflow.evaluation.summary import summarise
 from bagflow.features.store import Store
-from bagflow.inference.model_card import Decision, TrainingData
+from bagflow.inference.model_card import ELLIPSOID, CohortSize, Decision, TrainingData
+from bagflow.inference.out_of_distribution import Ellipsoid, thinned
+from bagflow.inference.overlap import patient_hashes, signatures
+from bagflow.inference.prediction_rows import write_tables
 from bagflow.mil.catalogue import MODELS
 from bagflow.mil.io import assemble
 from bagflow.mil.settings import Airs
 from bagflow.study.paths import ResultPaths
 from bagflow.study.study import Study
-from bagflow.utils.files import atomic_write
+from bagflow.utils.files import atomic_write, digest
+from bagflow.utils.source import source_digest
 from bagflow.utils.spreadsheets import read_csv
 
-SAMPLES_MEASURED = 128
-"""Enough to place the training features, without reading a whole cohort again."""
+PATIENTS_MEASURED = 1000
+"""Enough to place the training features, without reading a very large cohort again."""
+TRAINING_DATA = "training_data.json"
 
 
-def gather(study: Study, model: str, fits: list[Path], airs: Airs, bag: str, paths: ResultPaths) -> None:
-    _join(model, [fit / "instances.parquet" for fit in fits], paths.instances(model))
-    _join(model, [fit / "predictions.parquet" for fit in fits], paths.predictions(model))
-    about = {
+def gather(
+    study: Study,
+    model: str,
+    fits: list[Path],
+    airs: Airs,
+    bag: str,
+    seed: int,
+    target: str | None,
+    paths: ResultPaths,
+) -> None:
+    """Write a model's folder and tables from the folders of its fits."""
+    write_tables(_tables(model, fits, "instances"), paths.instances(model))
+    write_tables(_tables(model, fits, "predictions"), paths.predictions(model))
+    folds = [file for fit in fits for file in fit.glob("repeat*.json")]
+    thresholds = [json.loads(file.read_bytes())["threshold"] for file in folds]
+    info, training_data = MODELS.info(model), _training_data(study, paths)
+    card = {
+        "model": model,
         "bagflow": __version__,
-        "classes": study.cohort.task.model_dump(),
-        "decision": Decision(threshold=0.5 if len(study.cohort.task.names) == 2 else None).model_dump(),
+        "target": target,
+        "task": study.cohort.task.model_dump(),
+        "covariates": study.cohort.covariates if info.reads_covariates else (),
+        "cohort": _size(study).model_dump(),
+        "performance": _performance(study, pd.read_parquet(paths.predictions(model)), seed),
+        "decision": Decision(threshold=None if None in thresholds else np.mean(thresholds)).model_dump(),
         "bag": bag,
         "cutting": study.preprocessing.model_dump(mode="json"),
         "preprocessing": Store(study.stores(next(iter(study.bags)))[0]).attributes["preprocessing"],
-        "airs": airs.model_dump() if MODELS.info(model).section == "airs" else None,
+        "airs": airs.model_dump() if info.section == "airs" else None,
         "synthetic": study.synthetic,
-        "training_data": _training_data(paths, study).model_dump(),
+        "folds": [file.stem for file in folds],
+        "training_data": TrainingData.load(training_data / TRAINING_DATA).model_dump(),
     }
-    assemble(paths.model(model), model, fits, about)
+    weights = [file.with_suffix(".safetensors") for file in folds]
+    assemble(paths.model(model), [*folds, *weights, training_data / ELLIPSOID], card)
 
 
-def _training_data(paths: ResultPaths, study: Study) -> TrainingData:
-    """The samples that any fold learned from or chose its epoch on."""
+def _tables(model: str, fits: Sequence[Path], name: str) -> Iterator[pa.Table]:
+    for file in (file for fit in fits for file in fit.glob(f"{name}.parquet")):
+        table = pq.read_table(file).replace_schema_metadata()
+        yield table.add_column(0, "model", pa.repeat(model, len(table)))
+
+
+def _size(study: Study) -> CohortSize:
+    task = study.cohort.task
+    y = task.encode([task.outcome(samples[0]) for samples in study.bags.values()])
+    patients = {sample.patient_id for sample in study.usable.samples}
+    return CohortSize(patients=len(patients), bags=len(y), counts=task.counts(y))
+
+
+def _performance(study: Study, predictions: pd.DataFrame, seed: int) -> dict[str, Any]:
+    metrics = summarise(predictions, study.cohort.task, study.patient_of, seed).set_index("metric")
+    estimates: dict[str, Any] = json.loads(metrics[["value", "ci_low", "ci_high"]].to_json(orient="index"))
+    return estimates
+
+
+def _training_data(study: Study, paths: ResultPaths) -> Path:
+    """Describe the samples that any fold learnt from, once for all of a study's models."""
     roles = read_csv(paths.table("folds"), ["patient_id"])
-    patients = set(roles["patient_id"][roles["role"] != "test"])
-    items = [study.entries[s.sample_id] for s in study.usable.samples if s.patient_id in patients]
-    measured = sorted(items, key=lambda item: item.fingerprint)[:SAMPLES_MEASURED]
-    bags = (Store(item.features).features() for item in measured)
-    return TrainingData.of((item.fingerprint for item in items), bags)
+    trained_on = set(roles["patient_id"][roles["role"] != "test"])
+    patients: dict[str, list[Sample]] = defaultdict(list)
+    for sample in study.usable.samples:
+        if sample.patient_id in trained_on:
+            patients[sample.patient_id].append(sample)
+    stores = {
+        name: [study.entries[s.sample_id].features for s in samples] for name, samples in patients.items()
+    }
+    names = {patient: [store.name for store in stores[patient]] for patient in patients}
+    folder = paths.fits / digest(source_digest(__name__), names, study.cohort.patients_assumed)
+    if folder.exists():
+        return folder
 
-
-def _join(model: str, parts: list[Path], target: Path) -> None:
-    schema = pq.read_schema(parts[0]).insert(0, pa.field("model", pa.string())).remove_metadata()
-    with atomic_write(target) as draft, pq.ParquetWriter(draft, schema) as writer:
-        for table in map(pq.read_table, parts):
-            writer.write_table(table.add_column(0, "model", pa.repeat(model, len(table))))
+    fingerprints = sorted(
+        {h for samples in patients.values() for s in samples for h in signatures(study, s.sample_id)}
+    )
+    salt = digest("salt", fingerprints)  # unique to this cohort, and the same in every run
+    hashes = sorted(patient_hashes(study, patients, salt).values())
+    measured = sorted(patients, key=names.__getitem__)[:PATIENTS_MEASURED]
+    ellipsoid = Ellipsoid.of(
+        [[thinned(Store(path).features()) for path in stores[name]] for name in measured]
+    )
+    with atomic_write(folder, first_wins=True) as draft:
+        draft.mkdir()
+        TrainingData(fingerprints=fingerprints, patients=hashes, salt=salt).save(draft / TRAINING_DATA)
+        (draft / ELLIPSOID).write_bytes(save(vars(ellipsoid)))
+    return folder

@@ -13,7 +13,8 @@ from bagflow.mil.neural import NeuralClassifier
 class AttMIL(NeuralClassifier):
     """Classifies the attention-weighted mean of the instances' features."""
 
-    attention_width: int = 128
+    widths: tuple[int, ...] = (128,)
+    attention_width: int = 64
 
     def build(self, features: int, classes: int, negative: int | None) -> Network:
         return AttMILNetwork(self, features, classes, negative)

@@ -9,35 +9,47 @@ from torch.nn.functional import logsigmoid
 
 from bagflow.mil.catalogue import ModelInfo
 from bagflow.mil.clustering import cluster
-from bagflow.mil.network import Attention, Network, Output, dense_layers, pooled
+from bagflow.mil.network import Attention, Network, Output, dense_layers, masked_softmax
 from bagflow.mil.neural import NeuralClassifier
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class DSMIRL(NeuralClassifier):
-    """Clusters a bag, keeps the cluster of its top instance, and pools that in feature and in label space."""
+class AirsSettings:
+    """How the representatives are selected and pooled."""
 
-    widths: tuple[int, ...] = (512, 512)
-    attention_width: int = 128
     clusters: int = 4
     clustering: str = "spectral"
     """With "precomputed", each bag is a `Bag` that brings its own `clusters`."""
     pooling: Literal["dual", "label"] = "dual"
     """With "label" there is no feature branch: a bag takes its representatives' mean prediction."""
 
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class DSMIRL(AirsSettings, NeuralClassifier):
+    """Clusters a bag, keeps the cluster of its top instance, and pools that in feature and in label space."""
+
+    widths: tuple[int, ...] = (512, 512)
+    attention_width: int = 128
+    selection: Literal["by class", "shared"] = "by class"
+    """With no negative class, each class has representatives of its own. If they share one set, the class of
+    ordinary tissue can outbid every lesion."""
+
     def build(self, features: int, classes: int, negative: int | None) -> Network:
         return DSMIRLNetwork(self, features, classes, negative)
+
+
+@dataclass(frozen=True, kw_only=True)
+class DSMIRLOutput(Output):
+    kept: Tensor
+    """(B, R, N): the representatives. R is 1, or the number of classes if each has its own."""
 
 
 class DSMIRLNetwork(Network):
     def __init__(self, settings: DSMIRL, features: int, classes: int, negative: int | None) -> None:
         # With no negative class, an instance may belong to none.
         super().__init__(negative, sigmoids=negative is None and classes > 1)
-        self.clusters, self.clustering, self.pooling = (
-            settings.clusters,
-            settings.clustering,
-            settings.pooling,
-        )
+        self.clusters, self.clustering = settings.clusters, settings.clustering
+        self.pooling, self.by_class = settings.pooling, self.sigmoids and settings.selection == "by class"
         widths = (features, *settings.widths)
         self.embed = dense_layers(widths, settings.dropout)
         self.instance_head = nn.Linear(widths[-1], classes)
@@ -56,37 +68,43 @@ class DSMIRLNetwork(Network):
         if sub_bags is None:
             sub_bags = cluster(features, mask, self.clusters, self.clustering)
         # Equation 2: the sub-bag with the highest maximum is the one that holds the top instance.
-        representative = mask & (sub_bags == sub_bags.gather(1, self.top_instance(instance_logits, mask)))
-        if self.pooling == "label":
-            logits = _log_mean(self._log_probabilities(instance_logits), representative)
-            attention = representative / representative.sum(1, keepdim=True)
+        if self.by_class:
+            top = instance_logits.detach().masked_fill(~mask[:, :, None], -torch.inf).argmax(1)
         else:
-            attention = self.attend(features, representative)
-            logits = self.bag_head(pooled(attention, features))
-        return Output(logits, instance_logits, attention, representative, sub_bags)
+            top = self.top_instance(instance_logits, mask)
+        kept = mask[:, None] & (sub_bags[:, None] == sub_bags.gather(1, top)[:, :, None])
+        if self.pooling == "label":
+            attention = kept / kept.sum(2, keepdim=True)
+            logits = self._mean_prediction(instance_logits, kept)
+        else:
+            attention = masked_softmax(self.attend.score(features).mT, kept)
+            # The head is linear, so pooling its outputs equals classifying the pooled features.
+            logits = (attention * self.bag_head(features).mT.float()).sum(2)
+        shown = logits.argmax(1)[:, None, None] * self.by_class  # the likeliest class's set
+        attention, representative = (x.take_along_dim(shown, 1).squeeze(1) for x in (attention, kept))
+        return DSMIRLOutput(logits, instance_logits, attention, representative, sub_bags, kept=kept)
 
-    def loss(self, output: Output, labels: Tensor) -> Tensor:
-        """Equation 5: the mean of the feature branch's cross-entropy and the label branch's."""
-        logits, kept = output.instance_logits, output.representative
-        is_label = torch.arange(logits.shape[-1], device=labels.device) == labels[:, None]
+    def loss(self, output: Output, targets: Tensor) -> Tensor:
+        """Equation 5: the mean of the feature branch's loss and the label branch's."""
+        assert isinstance(output, DSMIRLOutput)
+        logits = output.instance_logits
         if self.sigmoids:
-            signed = logits.where(is_label[:, None], -logits)
-            label_loss = -_log_mean(self._log_probabilities(signed), kept).mean(1)
+            is_label = torch.arange(logits.shape[-1], device=targets.device) == targets[:, None]
+            label_loss = -self._mean_prediction(logits.where(is_label[:, None], -logits), output.kept).mean(1)
         else:
-            label_loss = -(_log_mean(self._log_probabilities(logits), kept) * is_label).sum(1)
-        if self.pooling == "label":
-            return label_loss
-        return (super().loss(output, labels) + label_loss) / 2
+            label_loss = self.task.loss(self._mean_prediction(logits, output.kept), targets)
+        return label_loss if self.pooling == "label" else (super().loss(output, targets) + label_loss) / 2
 
-    def _log_probabilities(self, instance_logits: Tensor) -> Tensor:
-        logits = instance_logits.float()
-        return logsigmoid(logits) if self.sigmoids else logits.log_softmax(-1)
+    def _mean_prediction(self, instance_logits: Tensor, kept: Tensor) -> Tensor:
+        """Equation 4, (B, C): the representatives' mean score, or the logarithm of their mean probability.
 
-
-def _log_mean(log_probabilities: Tensor, representative: Tensor) -> Tensor:
-    """Equation 4, (B, N, C) -> (B, C), in logarithms so that a confident mistake keeps its gradient."""
-    kept = representative[:, :, None]
-    return log_probabilities.masked_fill(~kept, -torch.inf).logsumexp(1) - kept.sum(1).log()
+        In logarithms, a confident mistake keeps its gradient.
+        """
+        logits, count = instance_logits.float().mT, kept.sum(2)
+        if logits.shape[1] == 1:
+            return (logits * kept).sum(2) / count
+        logs = logsigmoid(logits) if self.sigmoids else logits.log_softmax(1)
+        return logs.masked_fill(~kept, -torch.inf).logsumexp(2) - count.log()
 
 
 INFO = ModelInfo(title="DSMIRL", section="airs")

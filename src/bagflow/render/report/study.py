@@ -110,7 +110,9 @@ def _training_curves(paths: ResultPaths, models: list[str]) -> pd.DataFrame:
         for file in sorted((paths.model(model)).glob("repeat*-fold*.json")):
             fit = json.loads(file.read_bytes())
             place = {"model": model, "repeat": fit["repeat"], "fold": fit["fold"]}
-            rows += [place | epoch | {"kept": epoch["epoch"] == fit["epoch"]} for epoch in fit["curve"]]
+            fit = next(iter(fit.get("parts", {}).values()), fit)
+            curve = fit.get("curve", [])
+            rows += [place | epoch | {"kept": epoch["epoch"] == fit["epoch"]} for epoch in curve]
     return pd.DataFrame(rows)
 
 
