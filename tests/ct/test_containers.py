@@ -130,3 +130,8 @@ def test_a_member_is_not_inflated_past_its_stated_size(tmp_path):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 10**6
+
+
+def test_slices_cropped_to_the_body_are_still_ct(tmp_path):
+    Image.fromarray(GREY[3] // 2 + 100).convert("RGB").save(tmp_path / "1.jpg")
+    assert kind_of(tmp_path) == kind_of(tmp_path / "1.jpg") == Kind.VOLUME

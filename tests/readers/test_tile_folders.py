@@ -73,9 +73,11 @@ def test_positions_come_from_the_names(name, extent, first_column, first_row):
     assert (layout.extent, layout.unit == PIXELS) == (extent, "w=" in name or "level" in name)
 
 
-@pytest.mark.parametrize("name", ["{n}", "slide1_{n:04}", "12_{n}", "blk-{n}X-TCGA-AA-3489-01Z-00-DX1"])
+@pytest.mark.parametrize(
+    "name", ["{n}", "slide1_{n:04}", "12_{n}", "HE-0{group}_{n:04}", "blk-{n}X-TCGA-AA-3489-01Z-00-DX1"]
+)
 def test_numbered_tiles_are_kept_in_their_order(name):
-    layout = lay_out([name.format(n=n) for n in range(40)], 224)
+    layout = lay_out([name.format(n=n, group=n // 10) for n in range(40)], 224)
     assert (layout.unit, layout.kept, len(np.unique(layout.coords, axis=0))) == (ORDER, list(range(40)), 40)
 
 

@@ -26,7 +26,7 @@ from bagflow.readers.pictures import (
     FILE_TYPES,
     PICTURE_FILES,
     TIFF_FILES,
-    has_air,
+    has_dark,
     is_grey,
     read_header,
     read_picture,
@@ -35,6 +35,8 @@ from bagflow.readers.pictures import (
 FILES_SEEN = 100
 GLANCES = 9
 LARGEST_SLICE_PX = 2048
+GLASS = 180
+"""A grey picture with next to nothing darker than this is blank."""
 
 
 class Kind(Enum):
@@ -142,4 +144,4 @@ def _vote(file: Member, alone: bool) -> int:
         pixels = read_picture(file, least_px=64)
     except SampleError:
         return -1 if file.named(TIFF_FILES) and alone else 0
-    return -1 if not is_grey(pixels) else int(has_air(pixels))
+    return -1 if not is_grey(pixels) else int(has_dark(pixels, GLASS))

@@ -94,12 +94,12 @@ def is_grey(pixels: NDArray[Any], any_tint_below: int = NO_TINT) -> bool:
     sample = pixels[::4, ::4, :3]
     tint = np.quantile(np.ptp(sample, axis=2), 0.9)
     # Pale tissue has as little colour as a tinted slice, but nothing as dark as its air.
-    return bool(tint <= any_tint_below or (tint <= MAX_TINT and has_air(sample)))
+    return bool(tint <= any_tint_below or (tint <= MAX_TINT and has_dark(sample)))
 
 
-def has_air(pixels: NDArray[Any]) -> bool:
-    """Tell whether a picture has black in it, as a CT slice has and blank glass has not."""
-    return pixels.dtype != np.uint8 or bool(np.quantile(np.atleast_3d(pixels)[..., :3].max(2), 0.05) < DARK)
+def has_dark(pixels: NDArray[Any], level: int = DARK) -> bool:
+    """Tell whether a twentieth of a picture is darker than this level, as the air of a CT slice is."""
+    return pixels.dtype != np.uint8 or bool(np.quantile(np.atleast_3d(pixels)[..., :3].max(2), 0.05) < level)
 
 
 def _opened(stream: Any, file: Member) -> Image.Image:

@@ -6,7 +6,7 @@ import numpy as np
 
 from bagflow.errors import SampleError
 from bagflow.readers.base import ORDER, TISSUE, Pixels, TileSet
-from bagflow.readers.pictures import has_air, is_grey
+from bagflow.readers.pictures import has_dark, is_grey
 from bagflow.readers.tile_folders.read import TileFolder, square
 
 MAX_SIDE_PX = 2048
@@ -50,7 +50,7 @@ def find_tiles(folder: TileFolder) -> TileSet:
 
 
 def _refuse_ct(pixels: Pixels) -> None:
-    if is_grey(pixels) and has_air(pixels):
+    if is_grey(pixels) and has_dark(pixels):
         raise SampleError(
             "Its pictures are grey and black, like CT slices, but the other samples are tiles of histology. "
             "Give it a sheet of its own."

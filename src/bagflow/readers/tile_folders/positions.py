@@ -13,8 +13,7 @@ from bagflow.readers.grids import commonest_step, in_rows
 NAMED_UNITS = "units of the file names"
 MIN_SHARE = 0.75
 """Of the names that must give a position. The other pictures are no tiles."""
-LONGEST_ROW = 32
-"""More tiles than this in one line are numbered, not placed."""
+FEW_TILES = 8
 
 
 def _labelled(label: str, group: str) -> str:
@@ -63,14 +62,18 @@ def lay_out(stems: Sequence[str], side_px: int) -> Layout:
         if {"width", "right"} & pattern.groupindex.keys():
             widths = Counter(map(_width, found.values()))
             return Layout(list(found), coords, max(widths.most_common(1)[0][0], 1), PIXELS)
-        if len(coords) > LONGEST_ROW and not np.ptp(coords, axis=0).all():
+        # Of many tiles, some share a column and some a row. A number that never repeats is a serial number.
+        is_serial = any(len(set(axis)) == len(axis) > FEW_TILES for axis in coords.T.tolist())
+        if is_serial and pattern is PATTERNS[-1]:
             continue
         step = commonest_step(coords) or 1
         # Columns and rows rather than pixels. A sparse choice of them may have no two that are adjacent.
         if step < side_px / 4 and coords.max() < 4096:
             return Layout(list(found), coords * side_px, side_px, NAMED_UNITS)
         # Tiles that were cut at a lower magnification lie further apart than their own side.
-        is_grid = step > side_px and np.mean((coords - coords[0]) % step == 0) > 0.5 and len(coords) > 8
+        is_grid = (
+            step > side_px and np.mean((coords - coords[0]) % step == 0) > 0.5 and len(coords) > FEW_TILES
+        )
         return Layout(list(found), coords, step if is_grid else side_px, NAMED_UNITS)
     return Layout(list(range(len(stems))), in_rows(len(stems)) * side_px, side_px, ORDER)
 
