@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 from bagflow.cohort.sample import ImageSource
 from bagflow.readers.annotations.read import read_region
 from bagflow.readers.annotations.shapes import Canvas
-from bagflow.readers.feature_files.modality import PIXELS, bare_tile_set
+from bagflow.readers.base import PIXELS
+from bagflow.readers.feature_files.modality import bare_tile_set
 from bagflow.readers.slides.modality import Slides
 from bagflow.readers.slides.settings import Tiling
 from bagflow.render.qupath import write_qupath

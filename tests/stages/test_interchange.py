@@ -62,6 +62,10 @@ def test_a_study_of_feature_files_trains_draws_and_predicts_as_its_slides_do(tra
     assert "cannot be applied to slides" in predict(study, trained / "1.svs", fails=True)
     assert "feature files" in predict(trained / "results/colon", tmp_path / "h5_files/1.h5", fails=True)
     other = write(tmp_path / "other.h5", features=FEATURES, coords=COORDS)
+    about = {"patch_size": 256, "patch_level": 1, "downsample": (4, 4)}
+    wide = np.ones((3, 1024), np.float32)
+    coarse = write(tmp_path / "coarse.h5", (), about, {"encoder": "resnet50"}, features=wide, coords=COORDS)
+    assert "tiles of different sizes" in predict(study, coarse, fails=True)
     assert "`encoder.width` is 8, not 1024" in predict(study, other, fails=True)
 
 

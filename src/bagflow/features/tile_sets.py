@@ -12,6 +12,8 @@ from bagflow.readers.base import TileSet
 from bagflow.utils.files import atomic_write
 
 ARRAYS = ("coords", "overview", "mask")
+VERSION, VERSION_FILE = 2, "version.npy"
+"""Tile sets of bagflow 0.1 hold no version."""
 
 
 def save_tile_set(tile_set: TileSet, path: Path) -> None:
@@ -23,7 +25,12 @@ def save_tile_set(tile_set: TileSet, path: Path) -> None:
     overview = np.frombuffer(jpeg.getvalue(), np.uint8)
     with atomic_write(path) as draft:
         np.savez_compressed(
-            draft, coords=tile_set.coords, mask=tile_set.mask, overview=overview, plain=json.dumps(plain)
+            draft,
+            coords=tile_set.coords,
+            mask=tile_set.mask,
+            overview=overview,
+            plain=json.dumps(plain),
+            version=VERSION,
         )
 
 

@@ -77,6 +77,8 @@ class ModelCard(Settings):
     bag: Literal["patient", "sample"]
     cutting: Preprocessing
     preprocessing: dict[str, dict[str, Any]]
+    tile_side: tuple[float, float | None] | None = None
+    """Of CLAM's files, which state no scale: a tile's side in level-0 pixels, and the pixel size if known."""
     airs: Airs | None
     synthetic: bool
     folds: tuple[str, ...]

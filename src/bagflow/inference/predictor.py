@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from safetensors.numpy import load
 
 from bagflow.cohort.sample import Sample
-from bagflow.errors import InputError
+from bagflow.errors import InputError, refuse
 from bagflow.features.store import Store
 from bagflow.inference.bags import StoredFeatures, bag_of
 from bagflow.inference.frozen_clusters import frozen_clusters
@@ -28,6 +28,8 @@ from bagflow.mil.catalogue import MODELS
 from bagflow.mil.combination import covariates_of
 from bagflow.mil.explanation import Explanation, of_folds
 from bagflow.mil.io import load_models, read_file
+from bagflow.readers.feature_files.tile_sizes import mixed_tile_sizes
+from bagflow.study.consistency import tile_sides
 from bagflow.study.paths import ResultPaths
 from bagflow.study.study import Study
 from bagflow.utils.devices import choose_device
@@ -81,6 +83,8 @@ def predict_study(
     predictor = Predictor(model, device)
     card, stores = predictor.card, {name: Store(entry.features) for name, entry in study.entries.items()}
     card.refuse_others({name: store.attributes["preprocessing"] for name, store in stores.items()})
+    if card.tile_side:
+        refuse(mixed_tile_sizes({"the model's training sheet": card.tile_side, **tile_sides(study, stores)}))
     _warn_of_new_categories(study, predictor)
     task, in_training = card.task, _in_training(study, card)
     progress = Progress("Predicting", len(study.every_bag), "bags")

@@ -19,16 +19,19 @@ def mixed_headers(headers: Mapping[str, ImageInfo]) -> list[str]:
 
 def mixed_stores(study: Study, stores: Mapping[str, Store]) -> list[str]:
     """Return a problem for each way in which the features differ that one model cannot bear."""
+    makes = {name: described(store.attributes["preprocessing"]) for name, store in stores.items()}
+    return mixtures(makes) + mixed_tile_sizes(tile_sides(study, stores))
+
+
+def tile_sides(study: Study, stores: Mapping[str, Store]) -> dict[str, tuple[float, float | None]]:
+    """Return the tiles' side in level-0 pixels, and the pixel size, of each CLAM file that shows them."""
     sides = {}
     if imported := study.preprocessing.imported:
         for name, store in stores.items():
-            made = store.attributes
-            if side := unscaled_side_px(
-                made["scan"]["tool"], made["unit"], made["extent"], store.coords, imported
-            ):
+            made, tool = store.attributes, store.attributes["scan"]["tool"]
+            if side := unscaled_side_px(tool, made["unit"], made["extent"], store.coords, imported):
                 sides[name] = side, made["mpp"]
-    makes = {name: described(store.attributes["preprocessing"]) for name, store in stores.items()}
-    return mixtures(makes) + mixed_tile_sizes(sides)
+    return sides
 
 
 def file_type_notes(study: Study) -> list[str]:

@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ from bagflow.inference.prediction_rows import write_tables
 from bagflow.mil.catalogue import MODELS
 from bagflow.mil.io import assemble
 from bagflow.mil.settings import Airs
+from bagflow.study.consistency import tile_sides
 from bagflow.study.paths import ResultPaths
 from bagflow.study.study import Study
 from bagflow.utils.files import atomic_write, digest
@@ -62,6 +64,7 @@ def gather(
         "bag": bag,
         "cutting": study.preprocessing.model_dump(mode="json"),
         "preprocessing": Store(study.stores(next(iter(study.bags)))[0]).attributes["preprocessing"],
+        "tile_side": _tile_side(study),
         "airs": airs.model_dump() if info.section == "airs" else None,
         "synthetic": study.synthetic,
         "folds": [file.stem for file in folds],
@@ -75,6 +78,12 @@ def _tables(model: str, fits: Sequence[Path], name: str) -> Iterator[pa.Table]:
     for file in (file for fit in fits for file in fit.glob(f"{name}.parquet")):
         table = pq.read_table(file).replace_schema_metadata()
         yield table.add_column(0, "model", pa.repeat(model, len(table)))
+
+
+def _tile_side(study: Study) -> tuple[float, float | None] | None:
+    """Return the scale of CLAM's tiles. The samples agree on it, so a few will do."""
+    stores = {name: Store(entry.features) for name, entry in islice(study.entries.items(), 20)}
+    return next(iter(tile_sides(study, stores).values()), None)
 
 
 def _size(study: Study) -> CohortSize:

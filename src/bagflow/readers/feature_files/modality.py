@@ -13,6 +13,7 @@ from bagflow.cohort.sample import ImageSource
 from bagflow.errors import SampleError
 from bagflow.readers.base import (
     BACKGROUND,
+    ORDER,
     TISSUE,
     BlockReader,
     ImageInfo,
@@ -20,9 +21,6 @@ from bagflow.readers.base import (
     Positions,
     TileSet,
 )
-from bagflow.readers.base import MICRONS as MICRONS
-from bagflow.readers.base import ORDER as ORDER
-from bagflow.readers.base import PIXELS as PIXELS
 from bagflow.readers.feature_files.files import companions
 from bagflow.readers.feature_files.settings import UNKNOWN as UNKNOWN
 from bagflow.readers.feature_files.settings import Imported

@@ -38,7 +38,7 @@ def mixed_tile_sizes(tiles: Mapping[str, tuple[float, float | None]]) -> list[st
     unit, remedy = "µm", "Tile them again at one scale."
     if not is_physical:
         unit = "level-0 pixels"
-        remedy += " If the slides differ in pixel size to match, give every row its `mpp` in the sheet."
+        remedy += " If the slides differ in pixel size to match, give every row of every sheet its `mpp`."
     listing = "".join(f"\n  {sides[names[0]]:.4g} {unit}: {quoted(names)}" for names in groups)
     return [
         f"These features come from tiles of different sizes, which one model cannot mix. {remedy}{listing}"
