@@ -68,10 +68,10 @@ def p_values(kind, seed, count, trained):
     noise = models.pop("noise")
     tests = PairedTests(HeldOut(pd.concat(models.values()), task, patients(noise)), task.metrics[0], seed)
     summary = Summary(HeldOut(noise, task, patients(noise)), task.metrics[:3], seed)
-    found = {
-        "paired": tests.table([("second", "first")])["p"][0],
-        "chance": against_chance(summary, trained)["p"][0],
-    }
+    found = {"chance": against_chance(summary)["p"][0]}
+    found["paired"], found["paired_corrected"] = tests.table([("second", "first")]).loc[
+        0, ["p", "p_corrected"]
+    ]
     if trained:
         # Noise does make a joint model a little worse, so only a gain is a false finding.
         claim = tests.table([("joint", "first")]).iloc[0]

@@ -128,4 +128,4 @@ def test_holm_rejects_what_stepping_down_does(p, level):
 def test_the_tests_rarely_find_what_is_not_there():
     """benchmarks/intervals.py gives this for every task, from more cohorts."""
     shares = false_findings("survival", cohorts=100, count=60, trained=True)
-    assert shares[["paired", "added_value", "chance", "log_rank_corrected"]].max() <= 0.09
+    assert shares[["paired", "paired_corrected", "added_value", "chance", "log_rank_corrected"]].max() <= 0.09

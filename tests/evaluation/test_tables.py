@@ -121,8 +121,24 @@ def test_an_external_cohort_leaves_out_training_and_unlabelled_bags(tmp_path):
     }
     assert table1.loc["Site"].index.tolist() == ["00", "01"]
 
-    assert all(found.empty for found in written(tmp_path, external.assign(label=None), TWO).values())
-    assert list(tmp_path.iterdir()) == []
+    assert all(found.empty for found in written(tmp_path / "new", external.assign(label=None), TWO).values())
+
+
+@pytest.mark.filterwarnings("error")
+def test_repeats_may_test_different_patients(tmp_path):
+    everyone, task = predicted("survival").assign(fold=0), TASKS["survival"]
+    tested = [everyone[everyone.index < 40], everyone[everyone.index >= 30], everyone[everyone.index == 0]]
+    tables = written(tmp_path, pd.concat(rows.assign(repeat=r) for r, rows in enumerate(tested)), task)
+    repeats = tables["metrics_by_repeat"][:3]
+    assert repeats["bags"].tolist() == [40, 60, 1]
+    assert repeats["value"].isna().tolist() == [False, False, True]
+    assert tables["metrics"]["value"][0] == pytest.approx(repeats["value"].mean())
+    for name in ("against_chance", "log_rank"):
+        assert tables[name].loc[0, ["patients", "events"]].tolist() == [
+            COUNT,
+            everyone["event"][:COUNT].sum(),
+        ]
+    assert (tables["comparisons"]["p"] < tables["comparisons"]["p_corrected"]).all()
 
 
 def test_table_one_describes_each_class(tmp_path):
@@ -156,7 +172,7 @@ def test_each_class_is_set_against_the_rest(tmp_path):
     assert values["auroc", "b"] == pytest.approx(roc_auc_score(truth == 1, predictions["p_b"]))
 
 
-def test_a_sensitivity_target_is_judged_by_the_calls_and_forgotten_with_the_setting(tmp_path):
+def test_a_sensitivity_target_is_judged_by_the_calls(tmp_path):
     truth = np.arange(COUNT) % 3 == 0
     calls = np.where(np.arange(COUNT) < 60, "tumour", "normal")
     predictions = table(truth, np.full(COUNT, 0.1), predicted=calls)
@@ -164,7 +180,6 @@ def test_a_sensitivity_target_is_judged_by_the_calls_and_forgotten_with_the_sett
     row = tables["sensitivity_target"].loc[0, ["target", "achieved", "specificity", "ppv", "npv"]]
     assert row.tolist() == pytest.approx([0.95, 20 / 30, 20 / 60, 20 / 60, 20 / 30])
     assert "achieved 67%" in tables["cautions"]["caution"][0]
-    assert written(tmp_path, predictions, TWO)["sensitivity_target"].empty
 
 
 def test_a_constant_that_beats_the_mean_of_a_skewed_outcome_is_no_finding(tmp_path):

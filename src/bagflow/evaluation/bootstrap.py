@@ -8,7 +8,7 @@ import pandas as pd
 from bagflow.evaluation.classes import classes_measured as classes_measured
 from bagflow.evaluation.held_out import SCORED
 from bagflow.evaluation.scored import Scored
-from bagflow.evaluation.weighted import Flags, Floats
+from bagflow.evaluation.weighted import Flags, Floats, ratio
 from bagflow.tasks import Task
 
 DRAWS = 2000
@@ -17,7 +17,7 @@ CONFIDENCE = 0.95
 
 
 class HeldOut:
-    """Several models' predictions for the same bags.
+    """Several models' predictions. Within a repeat they are for the same bags, but repeats may differ.
 
     Patients are in order of id, so that one seed weights them alike for every model and repeat.
     """
@@ -35,6 +35,10 @@ class HeldOut:
         bag, bags = pd.factorize(predictions["bag_id"])
         patient, patients = pd.factorize(np.array([patient_of[name] for name in bags.tolist()]), sort=True)
         self.bags, self.patients = len(bags), len(patients)
+        self.is_cross_validated: bool = predictions["fold"].nunique() > 1 or predictions[
+            "bag_id"
+        ].value_counts().min() < len(self.models) * len(self.repeats)
+        """Whether some test patients trained the models of others: in other folds, or in other repeats."""
         rows = predictions.groupby(["model", "repeat"]).indices
         self._parts = [
             (patient[bag[part]], (score or SCORED[task.kind])(predictions.take(part), task))
@@ -44,8 +48,13 @@ class HeldOut:
     @property
     def events(self) -> int | None:
         """The number of patients with an event, if the task has events."""
-        patient, scored = self._parts[0]
-        return None if scored.events is None else len(np.unique(patient[scored.events]))
+        parts = self._parts[: len(self.repeats)]
+        with_event = [patient[scored.events] for patient, scored in parts if scored.events is not None]
+        return len(np.unique(np.concatenate(with_event))) if with_event else None
+
+    @property
+    def bags_by_repeat(self) -> list[int]:
+        return [scored.bags for _, scored in self._parts[: len(self.repeats)]]
 
     def strata(self) -> list[Flags]:
         """Say which patients each stratum has. A patient in several counts under the rarest."""
@@ -67,7 +76,7 @@ class HeldOut:
         With `only`, all other patients keep their weight.
         """
         rng, first, blocks = np.random.default_rng(seed), self._parts[0][1], []
-        at_once = max(1, WEIGHTS_AT_ONCE // first.bags)
+        at_once = max(1, WEIGHTS_AT_ONCE // self.bags)
         for start in range(0, DRAWS, at_once):
             count = min(at_once, DRAWS - start)
             weights = rng.standard_exponential((count, self.patients))
@@ -78,7 +87,7 @@ class HeldOut:
             measured, previous = [], None
             for patient, scored in self._parts:
                 if previous is None or not np.array_equal(patient, previous):  # as a rule all parts agree
-                    bags_each, previous = scored.bags / self.patients, patient
+                    bags_each, previous = scored.bags / np.count_nonzero(np.bincount(patient)), patient
                     by_row = np.hstack([weights.take(patient, 1), imaginary * scored.prior * bags_each])
                 measured.append(scored.measure(metrics, by_row))
             blocks.append(self._arranged(measured))
@@ -86,6 +95,12 @@ class HeldOut:
 
     def _arranged(self, parts: list[Floats]) -> Floats:
         return np.reshape(parts, (len(self.models), len(self.repeats), *parts[0].shape))
+
+
+def over_repeats(values: Floats) -> Floats:
+    """Average (models, repeats, ...) over the repeats in which each value is defined."""
+    defined = ~np.isnan(values)
+    return ratio(values.sum(1, where=defined), defined.sum(1))
 
 
 def interval(values: Floats, draws: Floats) -> tuple[Floats, Floats]:

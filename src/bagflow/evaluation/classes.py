@@ -117,12 +117,10 @@ class ScoredClasses(Scored):
 
     @cached_property
     def _calibrations(self) -> list[Calibration]:
-        """These leave out the prior, whose certain errors would swamp a regression on log odds."""
-        truth, probabilities = self._truth[: self.bags], self._probabilities[: self.bags]
-        return [Calibration(truth == c, probabilities[:, c]) for c in self._measured]
+        return [Calibration(self._truth == c, self._probabilities[:, c], self.bags) for c in self._measured]
 
     def _calibration(self, metric: Callable[[Calibration, Floats], Floats], weights: Floats) -> Floats:
-        return np.asarray(np.mean([metric(c, weights[:, : self.bags]) for c in self._calibrations], axis=0))
+        return np.asarray(np.mean([metric(c, weights) for c in self._calibrations], axis=0))
 
 
 class ScoredGrades(ScoredClasses):

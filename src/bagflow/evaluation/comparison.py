@@ -6,18 +6,18 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr, stdtrit
 
-from bagflow.evaluation.bootstrap import CONFIDENCE, HeldOut
+from bagflow.evaluation.bootstrap import CONFIDENCE, HeldOut, over_repeats
 from bagflow.evaluation.metrics import METRICS
 from bagflow.evaluation.summary import Summary
 from bagflow.evaluation.weighted import Floats
 from bagflow.tasks import Task
 
-COLUMNS = ["model", "reference", "metric", "difference", "ci_low", "ci_high", "p", "p_holm"]
+COLUMNS = ["model", "reference", "metric", "difference", "ci_low", "ci_high", "p", "p_holm", "p_corrected"]
 SIGNIFICANCE = 1 - CONFIDENCE
 ROUNDING = 12
 """Decimals. Equal AUROCs, summed in another order, differ beyond them."""
 CROSS_VALIDATED_VARIANCE = 2
-"""How far cross-validation can inflate a statistic's variance where there is nothing to learn.
+"""How far cross-validation can inflate a statistic's variance where there is nothing to find.
 
 A chance likeness of two patients in different folds counts twice, since each trains the other's model.
 """
@@ -28,10 +28,13 @@ class PairedTests:
 
     def __init__(self, held_out: HeldOut, metric: str, seed: int) -> None:
         self._metric, strata = metric, held_out.strata()
-        self.values = dict(zip(held_out.models, held_out.values([metric]).mean(1)[:, 0], strict=True))
+        self._inflation = CROSS_VALIDATED_VARIANCE if held_out.is_cross_validated else 1
+        self.values = dict(zip(held_out.models, over_repeats(held_out.values([metric]))[:, 0], strict=True))
         self._sizes = np.array([stratum.sum() for stratum in strata])
         # The rarer class decides the error, so each has its own variance, as in DeLong's test and Welch's.
-        draws = [held_out.draws([metric], seed, prior=False, only=stratum).mean(1) for stratum in strata]
+        draws = [
+            over_repeats(held_out.draws([metric], seed, prior=False, only=stratum)) for stratum in strata
+        ]
         self._draws = dict(zip(held_out.models, np.hstack(draws), strict=True))
 
     def table(self, pairs: Sequence[tuple[str, str]]) -> pd.DataFrame:
@@ -44,19 +47,12 @@ class PairedTests:
             variances = spreads.var(2) * np.where(sizes > 1, (sizes + 1) / (sizes - 1), np.nan)
             error = np.sqrt(variances.sum(1))
             freedom = np.where(error > 0, error**4 / (variances**2 / (sizes - 1)).sum(1), sizes.min() - 1)
-            p = np.where(difference == 0, 1, 2 * stdtr(freedom, -abs(difference) / error))
+            errors = np.outer(np.sqrt([1, self._inflation]), error)
+            p, corrected = np.where(difference == 0, 1, 2 * stdtr(freedom, -abs(difference) / errors))
         margin = stdtrit(freedom, (1 + CONFIDENCE) / 2) * error
         models, references = zip(*pairs, strict=True)
-        columns = (
-            models,
-            references,
-            self._metric,
-            difference,
-            difference - margin,
-            difference + margin,
-            p,
-            holm(p),
-        )
+        estimate = difference, difference - margin, difference + margin
+        columns = models, references, self._metric, *estimate, p, holm(p), corrected
         return pd.DataFrame(dict(zip(COLUMNS, columns, strict=True)))
 
     def against(self, reference: str) -> pd.DataFrame:
@@ -72,7 +68,7 @@ def compare(
     return PairedTests(HeldOut(predictions, task, patient_of), task.metrics[0], seed).against(reference)
 
 
-def against_chance(summary: Summary, cross_validated: bool) -> pd.DataFrame:
+def against_chance(summary: Summary) -> pd.DataFrame:
     """Set each model's leading metric beside chance, and test whether the model knows anything.
 
     The test is of the first metric with a fixed chance level. For a measurement that is R², since on a skewed
@@ -80,10 +76,10 @@ def against_chance(summary: Summary, cross_validated: bool) -> pd.DataFrame:
     chance has a p of 1.
     """
     held_out, metrics = summary.held_out, summary.metrics
-    values, lead = summary.values.mean(1), METRICS[metrics[0]]
+    values, lead = over_repeats(summary.values), METRICS[metrics[0]]
     tested, chance = next((k, c) for k, name in enumerate(metrics) if (c := METRICS[name].chance) is not None)
-    variance = summary.draws[:, :, tested].mean(1).var(1) * (
-        CROSS_VALIDATED_VARIANCE if cross_validated else 1
+    variance = over_repeats(summary.draws[:, :, tested]).var(1) * (
+        CROSS_VALIDATED_VARIANCE if held_out.is_cross_validated else 1
     )
     freedom = min(stratum.sum() for stratum in held_out.strata()) - 1
     with np.errstate(divide="ignore", invalid="ignore"):

@@ -25,4 +25,5 @@ def measurable(predictions: pd.DataFrame, study: Study) -> pd.DataFrame:
     known = predictions[study.cohort.task.columns[0]].notna()
     if "in_training" in predictions:
         known &= ~predictions["bag_id"].isin(predictions["bag_id"][predictions["in_training"]])
-    return predictions[known].assign(**{name: 0 for name in ("repeat", "fold") if name not in predictions})
+    places = {name: 0 for name in ("repeat", "fold") if name not in predictions}
+    return predictions[known].assign(**places).reset_index(drop=True)

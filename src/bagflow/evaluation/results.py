@@ -45,8 +45,8 @@ def write_tables(
 ) -> Tables:
     """Measure every model's predictions, of which the first leads, and write the tables as CSV files.
 
-    For an external cohort, `development` is the study that trained the models. A table that no longer
-    applies is removed. If no bag can be measured, that is every table.
+    For an external cohort, `development` is the study that trained the models. If no bag can be
+    measured, nothing is written.
     """
     paths, measured, tables = ResultPaths(folder), measurable(predictions, study), {}
     trained_here = "fold" in predictions
@@ -59,11 +59,8 @@ def write_tables(
         sentences = cautions(tables, measured, study, is_external=not trained_here)
         tables["cautions"] = pd.DataFrame({"caution": list(sentences)})
     tables = {name: table for name, table in tables.items() if name in ALWAYS or len(table)}
-    for name in (*ALWAYS, *WHERE_THEY_APPLY):
-        if name in tables:
-            write_csv(tables[name], paths.table(name))
-        else:
-            paths.table(name).unlink(missing_ok=True)
+    for name, table in tables.items():
+        write_csv(table, paths.table(name))
     return tables
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import pandas as pd
 
-from bagflow.evaluation.bootstrap import HeldOut, interval
+from bagflow.evaluation.bootstrap import HeldOut, interval, over_repeats
 from bagflow.evaluation.characteristics import MISSING, in_reading_order
 from bagflow.evaluation.held_out import SCORED
 from bagflow.evaluation.summary import COLUMNS, Summary, by_model
@@ -45,8 +45,10 @@ def _levels(held_out: dict[str, HeldOut], metrics: list[str], seed: int) -> Iter
         table["events"] = pd.array([group.events] * len(table), "Int64")
         table["few"] = (group.patients if group.events is None else group.events) < MIN_EVENTS
         if level != largest:
-            difference = summary.values.mean(1) - reference.values.mean(1)
+            difference = over_repeats(summary.values) - over_repeats(reference.values)
             # Both levels drew from one seed, so the order of one is reversed to make them independent.
-            low, high = interval(difference, summary.draws.mean(1) - reference.draws.mean(1)[..., ::-1])
+            low, high = interval(
+                difference, over_repeats(summary.draws) - over_repeats(reference.draws)[..., ::-1]
+            )
             table[DIFFERENCE[1:]] = np.c_[difference.ravel(), low.ravel(), high.ravel()]
         yield table

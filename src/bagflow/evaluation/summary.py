@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from bagflow.evaluation.bootstrap import DRAWS, HeldOut, interval
+from bagflow.evaluation.bootstrap import DRAWS, HeldOut, interval, over_repeats
 from bagflow.evaluation.held_out import SCORED
 from bagflow.evaluation.metrics import METRICS
 from bagflow.evaluation.weighted import Floats
@@ -33,17 +33,22 @@ class Summary:
             if METRICS[name].has_interval and name not in undrawn and not np.isnan(self.values[..., k]).all()
         ]
         self.draws[:, :, drawn] = held_out.draws([metrics[k] for k in drawn], seed)
+        self.draws[np.isnan(self.values)] = np.nan  # the prior alone defines nothing
 
     def table(self) -> pd.DataFrame:
         """Tabulate `model` and COLUMNS, pooled over the folds of a repeat and then averaged over repeats."""
-        return self._tabulated(self.values.mean(1), self.draws.mean(1), model=self.held_out.models)
+        return self._tabulated(
+            over_repeats(self.values), over_repeats(self.draws), model=self.held_out.models
+        )
 
     def by_repeat(self) -> pd.DataFrame:
         """Tabulate `model, repeat, bags` and COLUMNS."""
         held_out = self.held_out
-        return self._tabulated(
-            self.values, self.draws, model=held_out.models, repeat=held_out.repeats, bags=[held_out.bags]
+        table = self._tabulated(self.values, self.draws, model=held_out.models, repeat=held_out.repeats)
+        table.insert(
+            2, "bags", table["repeat"].map(dict(zip(held_out.repeats, held_out.bags_by_repeat, strict=True)))
         )
+        return table
 
     def _tabulated(self, values: Floats, draws: Floats, **keys: Sequence[object]) -> pd.DataFrame:
         rows = pd.MultiIndex.from_product([*keys.values(), self.metrics], names=[*keys, "metric"])

@@ -1,4 +1,4 @@
-"""The tables that only survival has. They use the first repeat, and count each patient once."""
+"""The tables that only survival has. They count each patient once."""
 
 from collections.abc import Mapping
 
@@ -20,8 +20,13 @@ MIN_EVENTS_PER_TERM = 10
 
 
 def one_row_a_patient(predictions: pd.DataFrame, patient_of: Mapping[str, str]) -> pd.DataFrame:
-    """Keep one model's first repeat and, of a patient with several bags, the one of median risk."""
-    rows = predictions[predictions["repeat"] == predictions["repeat"].min()].sort_values(["risk", "bag_id"])
+    """Keep one model's first test of each patient and, of several bags, the one of median risk.
+
+    If repeats test different patients, the folds of later repeats are numbered on from those of the first.
+    """
+    first = predictions["repeat"].groupby(predictions["bag_id"].map(patient_of)).transform("min")
+    rows = predictions[predictions["repeat"] == first].sort_values(["risk", "bag_id"])
+    rows = rows.assign(fold=rows.groupby(["repeat", "fold"]).ngroup())
     bags = rows.groupby(rows["bag_id"].map(patient_of))["risk"]
     return rows[bags.cumcount() == bags.transform("size") // 2]
 

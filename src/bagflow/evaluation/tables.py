@@ -28,14 +28,14 @@ def prediction_tables(predictions: pd.DataFrame, study: Study, seed: int) -> Tab
     """Compute the tables, by name, from the `measurable` predictions of every model. The first leads."""
     task, basis = study.cohort.task, (study.cohort.task, study.patient_of, seed)
     held_out = HeldOut(predictions, task, study.patient_of)
-    summary, has_folds = Summary(held_out, task.metrics, seed), predictions["fold"].nunique() > 1
+    summary = Summary(held_out, task.metrics, seed)
     tables = {
         "metrics": summary.table(),
         "metrics_by_repeat": summary.by_repeat(),
-        "against_chance": against_chance(summary, has_folds),
+        "against_chance": against_chance(summary),
         "comparisons": pd.DataFrame(columns=COLUMNS),
     }
-    if has_folds:
+    if predictions["fold"].nunique() > 1:
         tables["metrics_by_fold"] = summarise_by(["model", "repeat", "fold"], predictions, *basis)
     else:
         tables["metrics_by_fold"] = summary.by_repeat()
