@@ -9,7 +9,6 @@ import pytest
 import torch
 from safetensors.torch import save_file
 
-from bagflow.features.encoders import encoder as encoder_module
 from bagflow.features.encoders import fast_paths as paths_module
 from bagflow.features.encoders import resnet
 from bagflow.features.encoders.encoder import Encoder
@@ -95,8 +94,7 @@ def test_a_broken_cudnn_kernel_is_left(resnet_weights, monkeypatch, caplog, name
     for kernel, function in kernels.items():
         monkeypatch.setattr(torch, kernel, partial(fault, function) if fault and kernel == name else function)
     monkeypatch.setattr(resnet, "OneDnnConvolution", resnet.CudnnConvolution)
-    monkeypatch.setattr(encoder_module, "fast_paths", lambda *_: [ComputePath(fused=True)])
-    encoder = Encoder(EncoderSettings(), resnet_weights, CPU)
+    encoder = Encoder(EncoderSettings(), resnet_weights, CPU, [ComputePath(fused=True)])
     np.testing.assert_allclose(encoder(torch.from_numpy(TILES[:1])), resnet_features()[:1], atol=5e-3)
     assert (encoder.network.path.fused, len(warnings(caplog))) == (not fault, bool(fault))
 
@@ -133,8 +131,8 @@ def test_weights_that_overflow_float16_step_up_to_bfloat16(tmp_path, monkeypatch
     model = shrunken("uni", monkeypatch).requires_grad_(False)
     model.blocks[0].mlp.fc1.weight *= 1e7
     save_file(model.state_dict(), tmp_path / "model.safetensors")
-    monkeypatch.setattr(encoder_module, "fast_paths", lambda *_: [FLOAT16, BFLOAT16])
-    found = Encoder(EncoderSettings(name="uni"), tmp_path, CPU).encode([torch.from_numpy(TILES)])
+    encoder = Encoder(EncoderSettings(name="uni"), tmp_path, CPU, [FLOAT16, BFLOAT16])
+    found = encoder.encode([torch.from_numpy(TILES)])
     assert cosines(found.features, model(torch.stack([*map(PREPARE, PICTURES)]))).min() > 0.999
     assert found.precisions == {"bfloat16"}
     assert "not finite" in warnings(caplog)[0]

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from bagflow.errors import InputError
-from bagflow.features.encoders.fast_paths import CheckedNetwork, fast_paths
+from bagflow.features.encoders.fast_paths import CheckedNetwork, ComputePath, fast_paths
 from bagflow.features.encoders.networks import load_network
 from bagflow.features.encoders.prepare import Prepare
 from bagflow.features.encoders.presets import RESNETS
@@ -42,7 +42,14 @@ class Encodings(NamedTuple):
 class Encoder:
     """Turns uint8 tiles of shape (n, side, side, 3) into features. Threads may share it."""
 
-    def __init__(self, settings: EncoderSettings, weights: Path, device: torch.device) -> None:
+    def __init__(
+        self,
+        settings: EncoderSettings,
+        weights: Path,
+        device: torch.device,
+        paths: Sequence[ComputePath] | None = None,
+    ) -> None:
+        """`paths` are the fast paths to try. By default they are all that the settings and device allow."""
         checksum = sha256(weights)
         if settings.sha256 not in (None, checksum):
             raise InputError(
@@ -52,7 +59,7 @@ class Encoder:
         if device.type == "cuda":
             torch.backends.cudnn.allow_tf32 = False  # or float32 convolutions keep only float16's digits
         load = partial(load_network, settings.name, weights, device)
-        self.network = CheckedNetwork(load, fast_paths(settings, device))
+        self.network = CheckedNetwork(load, fast_paths(settings, device) if paths is None else paths)
         transform = self.network.plain().transform
         if stages := RESNETS.get(settings.name):
             gpu_batch, self.width = GPU_BATCH, 128 << stages
