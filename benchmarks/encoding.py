@@ -48,16 +48,16 @@ def main(slide: Path, encoder: str = "resnet50", tiles: int = 64) -> None:
     for batch in pixels.split(CPU_BATCH):
         for path in paths:
             features[path].append(timed(path, partial(encoders[path], batch)))
+        resized = batch[:, :224, :224].contiguous()  # of the size that these parts get
         for method, stain in stains.items():
-            timed(method, partial(stain, batch))
-        timed("sharpness", partial(sharpness, batch[:, :224, :224, 1].float()))
+            timed(method, partial(stain, resized))
+        timed("sharpness", partial(sharpness, resized[..., 1].float()))
 
     for path in paths:
         agreement = cosines(np.concatenate(features[path]), np.concatenate(features[PLAIN]))
         rate = f"{len(pixels) / seconds[path]:.1f} tiles/s, {seconds[PLAIN] / seconds[path]:.2f}x plain"
-        print(
-            f"{encoders[path].network.path}: {rate}; cosine mean {agreement.mean():.5f}, least {agreement.min():.5f}"
-        )
+        cosine = f"cosine mean {agreement.mean():.5f}, least {agreement.min():.5f}"
+        print(f"{encoders[path].network.path}: {rate}; {cosine}")
     fastest = seconds[paths[0]]
     print(f"the check: as long as {seconds['check', paths[0]] / fastest * len(pixels):.0f} tiles, once a job")
     print(f"sharpness: {seconds['sharpness'] / fastest:.1%}")

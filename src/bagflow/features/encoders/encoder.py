@@ -113,8 +113,7 @@ class Encoder:
         return self.encode([tiles]).features
 
     def _images(self, tiles: Tensor, stain: StainMap | None) -> Tensor:
-        tiles = tiles.to(self.device)
-        return self._prepare((stain(tiles) if stain else tiles).permute(0, 3, 1, 2))
+        return self._prepare(tiles.to(self.device).permute(0, 3, 1, 2), stain)
 
     @torch.inference_mode()
     def _within_memory(self, attempt: Callable[[int], Result]) -> Result:

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import interpolate
 
+from bagflow.features.encoders.stain import StainMap
 from bagflow.features.encoders.transform import Transform
 
 
@@ -17,7 +18,7 @@ class Prepare:
             for values in (transform.mean, transform.std)
         )
 
-    def __call__(self, images: Tensor) -> Tensor:
+    def __call__(self, images: Tensor, stain: StainMap | None = None) -> Tensor:
         resized_px, mode = self.transform.resized_px, self.transform.interpolation
         if images.device.type != "cpu":  # only the CPU resizes uint8
             images = images.float()
@@ -25,7 +26,10 @@ class Prepare:
         if mode == "bicubic":  # it overshoots
             images = images.clamp(0, 255)
         kept = slice(self.transform.offset_px, self.transform.offset_px + self.transform.input_px)
-        return (images[:, :, kept, kept] - self._mean) / self._std
+        images = images[:, :, kept, kept]
+        if stain:  # after resizing, so that tiles read at 40x cost no more than others
+            images = stain(images.permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
+        return (images - self._mean) / self._std
 
     def green(self, images: Tensor) -> Tensor:
         """Return the green of prepared images in grey levels, less its mean. Both H and E absorb green."""

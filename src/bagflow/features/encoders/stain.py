@@ -42,7 +42,7 @@ class StainMap(Protocol):
         """The fit as plain JSON values, to keep with the features."""
 
     def __call__(self, tiles: Tensor) -> Tensor:
-        """Normalise uint8 pixels of shape (..., 3), on whichever device they are."""
+        """Normalise grey levels of shape (..., 3) into uint8, on whichever device they are."""
 
 
 def fit_stain(method: str, tiles: Sequence[Pixels]) -> StainMap:
