@@ -50,7 +50,7 @@ def with_sharpness(modality: Modality, scan: ImageSource, tile_set: TileSet) -> 
     if not tiles:
         return tile_set
     greens = [Image.fromarray(t[:, :, 1]).resize((SIDE_PX,) * 2, Image.Resampling.BILINEAR) for t in tiles]
-    images = np.stack(greens, dtype=np.float32)
+    images = np.array(greens, np.float32)
     has_contrast = images.std((1, 2)) > NOISE  # bare glass says nothing about the focus
     score = np.median(sharpness(images[has_contrast] if has_contrast.any() else images))
     return replace(tile_set, facts=tile_set.facts | {"sharpness": round(float(score), 3)})

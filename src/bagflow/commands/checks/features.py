@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 from time import perf_counter
+from typing import Any
 
 import numpy as np
 import openslide
@@ -35,7 +36,7 @@ def write_random_weights(name: str, folder: Path) -> Path:
     import timm
 
     torch.manual_seed(0)
-    every_branch = {"zero_init_last": False} if name == "resnet50" else {}
+    every_branch: dict[str, Any] = {"zero_init_last": False} if name == "resnet50" else {}
     save_file(timm.create_model(name, **every_branch).state_dict(), file := folder / f"{name}.safetensors")
     return file
 
