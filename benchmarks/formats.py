@@ -89,12 +89,16 @@ def main(slide: Path, workflow: bool = False) -> None:
         corner = [side // 2 - 256 for side in source.dimensions]
         middle = np.asarray(source.read_region(corner, 0, (512, 512)).convert("RGB"))
         pixels = np.pad(middle, ((0, SIDE_PX - 512), (0, SIDE_PX - 512), (0, 0)), mode="reflect")
-        jpeg = None
-        for name, path in write_all(Path(folder), pixels).items():
-            costs = reading_cost(path), workflow_cost(path) if workflow else np.nan
-            jpeg = jpeg or costs
-            line = f"{name}: {costs[0] * 1000:.2f} ms a tile, {jpeg[0] / costs[0]:.0%} of JPEG's rate"
-            print(line, f"| workflow {costs[1]:.1f} s, {jpeg[1] / costs[1]:.0%}" * workflow, flush=True)
+        paths = write_all(Path(folder), pixels)
+        jpeg = paths.pop("JPEG SVS")
+        for name, path in paths.items():
+            # JPEG is timed again beside each format, since a shared machine's speed drifts.
+            baseline, cost = map(reading_cost, (jpeg, path))
+            line = f"{name}: reading {cost * 1000:.2f} ms a tile, {baseline / cost:.0%} of JPEG's rate"
+            if workflow:
+                baseline, cost = map(workflow_cost, (jpeg, path))
+                line += f"; workflow {cost:.1f} s, {baseline / cost:.0%} of JPEG's rate"
+            print(line, flush=True)
 
 
 if __name__ == "__main__":

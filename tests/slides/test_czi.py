@@ -32,6 +32,12 @@ def test_lossless_subblocks(tmp_path, pixels, compression):
     assert_scene(write_czi(tmp_path / "a.czi", fields, compression), "imagecodecs", 0)
 
 
+def test_twelve_bits_are_not_left_to_openslide(tmp_path):
+    assert_scene(
+        write_czi(tmp_path / "a.czi", czi_fields(PIXELS.astype("u2") << 4, steps=())), "imagecodecs", 0
+    )
+
+
 def test_jpeg_xr_agrees_with_fastslide(tmp_path):
     path = write_czi(tmp_path / "a.czi", czi_fields(PIXELS, side=2000, steps=()), compression=4)
     assert_scene(path, "imagecodecs")
@@ -80,7 +86,7 @@ def test_corrupt_subblock_drops_the_tiles_near_it(tmp_path):
     ("others", "compression", "words"),
     [
         ([{"Z": 1}, {"Z": 2}], 0, "3 focal planes.*bfconvert .* -z 1"),
-        ([{"C": 1}], 0, "dimension C.*bfconvert"),
+        ([{"C": 1}], 0, "dimension C.*from ZEN"),
         ([{"pixels": PIXELS[:64, :64, 0]}], 0, "Grey and fluorescence"),
         ([], 2, "compression, number 2.*bfconvert"),
     ],

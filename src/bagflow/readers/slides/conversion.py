@@ -9,6 +9,7 @@ from bagflow.errors import COPY_AGAIN, SampleError
 _ARCHIVES = {b"PK\x03\x04": ("a zip archive", "unzip"), b"\x1f\x8b\x08": ("a gzip archive", "gunzip")}
 _ISYNTAX = "isyntax2raw write_tiles {file} tiles.zarr && raw2ometiff --rgb tiles.zarr {copy}"
 _BFCONVERT = "bfconvert -noflat -bigtiff -tilex 512 -tiley 512 -compression LZW {options}{file} {copy}"
+_ZARR = "raw2ometiff --rgb {file} whole.ome.tif && " + _BFCONVERT.replace("{file}", "whole.ome.tif")
 _VENDOR_ONLY = (".kfb", ".sdpc", ".mdsx", ".tmap", ".i2syntax")
 """No open converter reads these."""
 
@@ -19,6 +20,8 @@ def how_to_convert(path: Path, options: str = "") -> str:
         return "Export it as SVS or tiled TIFF from the scanner's own software."
     if named(path, (".isyntax",)):
         tool, command = "Glencoe Software's tools", _ISYNTAX
+    elif path.is_dir():  # Bio-Formats itself reads no Zarr
+        tool, command = "raw2ometiff and Bio-Formats", _ZARR
     else:
         tool, command = "Bio-Formats", _BFCONVERT
     file, copy = _quoted(path.name), _quoted(f"{path.stem.removesuffix('.ome')}-converted.ome.tif")

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from functools import lru_cache
+from itertools import islice
 from math import log
 from pathlib import Path
 from threading import Lock
@@ -14,7 +15,7 @@ from numpy.typing import NDArray
 from bagflow.errors import SampleError, is_the_files_fault
 from bagflow.readers.base import Pixels, Positions
 from bagflow.readers.slides.colours import Samples, spread, to_rgb, used_bits
-from bagflow.readers.slides.czi_file import COMPRESSIONS, PIXEL_TYPES, CziFile, Subblock
+from bagflow.readers.slides.czi_file import BGR48, COMPRESSIONS, PIXEL_TYPES, CziFile, Subblock
 from bagflow.readers.slides.errors import NOT_RGB, UnsupportedError, several_planes
 from bagflow.readers.slides.grid import WHITE, Gap, Tile, tiled
 from bagflow.readers.slides.limits import MAX_PIXELS_AT_ONCE
@@ -31,7 +32,7 @@ def czi_slide(path: Path, closing: ExitStack) -> Slide:
     _refuse_other_kinds(subblocks)
     by_level = _by_downsample(subblocks)
     fields = by_level[1]
-    bits = 8 if PIXEL_TYPES[fields[0].pixel_type][0] == "u1" else used_bits(_samples(file, fields))
+    bits = used_bits(_samples(file, fields)) if fields[0].pixel_type == BGR48 else 8
     corners = _boxes(fields).reshape(-1, 2)
     origin = corners.min(axis=0)
     width, height = np.ptp(corners, axis=0).tolist()
@@ -41,6 +42,12 @@ def czi_slide(path: Path, closing: ExitStack) -> Slide:
         size = max(1, width // downsample), max(1, height // downsample)
         levels.append(Level({1: tiled(size, (_TILE_PX, _TILE_PX), float(downsample), mosaic.read)}))
     return Slide(levels, "imagecodecs", "zeiss", file.mpp())
+
+
+def has_deep_samples(path: Path) -> bool:
+    """Tell whether its samples have 16 bits. OpenSlide keeps the top 8, even if the camera filled only 12."""
+    with path.open("rb") as file:
+        return any(subblock.pixel_type == BGR48 for subblock in islice(CziFile(file).subblocks(), 1))
 
 
 class _Mosaic:
@@ -115,8 +122,9 @@ def _refuse_other_kinds(subblocks: Sequence[Subblock]) -> None:
     if counts.keys() & set("ZT"):
         raise several_planes(counts.get("Z", 1), counts.get("T", 1))
     if counts:
-        raise UnsupportedError(
-            f"This CZI has several images along its dimension {min(counts)}.", "-range 0 0"
+        raise SampleError(
+            f"This CZI has several images along its dimension {min(counts)}. "
+            "Export the bright-field one from ZEN as a CZI or an OME-TIFF of its own."
         )
     if unknown := {subblock.compression for subblock in subblocks} - set(COMPRESSIONS):
         raise UnsupportedError(f"This CZI's compression, number {min(unknown)}, cannot be read.")

@@ -15,8 +15,9 @@ from bagflow.readers.slides.limits import MAX_METADATA_BYTES, MAX_SUBBLOCKS
 from bagflow.readers.slides.pyramid import Mpp
 
 SIGNATURE = b"ZISRAWFILE"
-PIXEL_TYPES = {3: ("u1", 3), 4: ("<u2", 3), 9: ("u1", 4)}
-"""The type and number of the samples of Bgr24, Bgr48 and Bgra32."""
+BGR24, BGR48, BGRA32 = 3, 4, 9
+PIXEL_TYPES = {BGR24: ("u1", 3), BGR48: ("<u2", 3), BGRA32: ("u1", 4)}
+"""The type and number of each one's samples."""
 UNCOMPRESSED, JPEG_XR, ZSTD0, ZSTD1 = COMPRESSIONS = 0, 4, 5, 6
 
 _SEGMENT = struct.Struct("<16s8xq")  # its name, and how many bytes follow

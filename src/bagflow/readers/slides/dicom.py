@@ -86,9 +86,7 @@ def _index(parts: Sequence[Frames], shape: tuple[int, int]) -> NDArray[np.int32]
         first = int(part.header.get("ConcatenationFrameOffsetNumber") or 0)
         places = np.arange(first, first + len(part)) if full else _sparse_places(part.header, shape[1])
         if places.max() >= count or len(np.unique(places)) < len(part):
-            raise UnsupportedError(
-                "This DICOM slide has several focal planes or optical paths.", "-range 0 0"
-            )
+            raise UnsupportedError("This DICOM slide has several focal planes or optical paths.", "-z 0")
         index[places] = np.column_stack([np.full(len(part), number), np.arange(len(part))])
     if full and index.min() < 0:
         raise SampleError(f"Some of this DICOM slide's files or frames are missing. {COPY_AGAIN}")

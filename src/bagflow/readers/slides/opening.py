@@ -16,7 +16,7 @@ from bagflow.errors import COPY_AGAIN, SampleError, is_the_files_fault
 from bagflow.readers.errors import reader_errors
 from bagflow.readers.slides import tiff
 from bagflow.readers.slides.conversion import how_to_convert, unknown_format
-from bagflow.readers.slides.czi import czi_slide
+from bagflow.readers.slides.czi import czi_slide, has_deep_samples
 from bagflow.readers.slides.errors import UnsupportedError, damaged, without_folders
 from bagflow.readers.slides.grid import Gap
 from bagflow.readers.slides.libraries import openslide_slide, tiffslide_slide
@@ -63,7 +63,8 @@ def _open(path: Path, series: str | None, verify: bool, closing: ExitStack) -> S
     if vendor == "dicom":
         return _open_dicom(path, closing)
     if vendor == "zeiss":  # OpenSlide reads neither JPEG XR nor what Zeiss's own library writes
-        return _try_openslide(path, closing) or czi_slide(path, closing)
+        slide = None if has_deep_samples(path) else _try_openslide(path, closing)
+        return slide or czi_slide(path, closing)
     if first_bytes[:4] in TIFF_SIGNATURES and vendor != "hamamatsu":
         return _open_tiff(path, series, vendor, verify, closing)
     if vendor:

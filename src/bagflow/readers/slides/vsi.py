@@ -52,9 +52,9 @@ def _no_scan(path: Path, missing: bool) -> UnsupportedError:
     if missing:
         reason = (
             f"It is an Olympus VSI with no scan of 10x or more in the folder `{vsi_folder(path).name}`. "
-            "Copy that folder beside the file. If the scanner wrote none, the file must be converted."
+            "Copy that folder beside the file. If the scanner wrote none, the scan is in the file itself."
         )
-    return UnsupportedError(f"{reason} `showinf -nopix -noflat` shows the scan's number, N.", "-series N")
+    return UnsupportedError(reason)
 
 
 def _scan(image: Any, concerns: tuple[str, ...]) -> Slide:
