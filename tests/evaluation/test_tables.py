@@ -141,6 +141,14 @@ def test_repeats_may_test_different_patients(tmp_path):
     assert (tables["comparisons"]["p"] < tables["comparisons"]["p_corrected"]).all()
 
 
+@pytest.mark.parametrize(
+    ("models", "warned"), [(("attmil", "linear"), ["attmil"]), (("linear", "clinical"), ["linear"])]
+)
+def test_a_baseline_that_finds_nothing_has_collapsed_only_if_it_leads(tmp_path, models, warned):
+    flat = pd.concat(table(np.arange(8) % 2, np.full(8, 0.5), model=name) for name in models)
+    assert written(tmp_path, flat, TWO)["collapses"]["model"].tolist() == warned
+
+
 def test_table_one_describes_each_class(tmp_path):
     truth = np.arange(COUNT) >= 30
     table1 = written(tmp_path, table(truth, 0.2 + 0.6 * truth), TWO)["table1"]

@@ -114,7 +114,8 @@ def _judge_models(
         if attends or (has_instances and lesions.annotated):
             instances = read_instances([paths.instances(model)], task.instance_column)
             located.append(lesions.judge(instances).assign(model=model))
-        if trained_here:
+        # A baseline that cannot attend to a small lesion rightly gives everyone the same answer.
+        if trained_here and (model_info(model).learns_attention or model == measured["model"].iloc[0]):
             signs.append(collapse.collapses(predictions, instances if attends else None, task))
     return located, pd.concat(signs, ignore_index=True)
 
