@@ -12,6 +12,7 @@ from statsmodels.stats.multitest import multipletests
 
 from bagflow.cohort.sample import Cohort, ImageSource, Sample
 from bagflow.config import Config
+from bagflow.evaluation.characteristics import in_reading_order
 from bagflow.evaluation.metrics import METRICS
 from bagflow.evaluation.overview import overview
 from bagflow.evaluation.results import ALWAYS, read_tables, write_tables
@@ -147,6 +148,14 @@ def test_repeats_may_test_different_patients(tmp_path):
 def test_a_baseline_that_finds_nothing_has_collapsed_only_if_it_leads(tmp_path, models, warned):
     flat = pd.concat(table(np.arange(8) % 2, np.full(8, 0.5), model=name) for name in models)
     assert written(tmp_path, flat, TWO)["collapses"]["model"].tolist() == warned
+
+
+@pytest.mark.parametrize(
+    "levels",
+    [["T2", "T2a", "T10", "TX"], ["3Z", "A3", "AK", "B0"], ["under -1.5", "-1.5 to under 60", "60 and over"]],
+)
+def test_levels_stand_in_the_order_that_a_reader_expects(levels):
+    assert in_reading_order(reversed(levels)) == levels
 
 
 def test_table_one_describes_each_class(tmp_path):

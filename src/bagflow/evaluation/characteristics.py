@@ -10,6 +10,7 @@ from bagflow.evaluation.held_out import SCORED
 from bagflow.study.study import Study
 
 MISSING = "Missing"
+NUMBER = re.compile(r"((?:(?<!\S)-)?\d+(?:\.\d+)?)")
 MAX_LEVELS = 12
 """The rarer levels of a characteristic beyond these share one row."""
 
@@ -28,8 +29,16 @@ def clinical_columns(study: Study, names: Iterable[str]) -> pd.DataFrame:
 
 
 def in_reading_order(levels: Iterable[str]) -> list[str]:
-    """Sort levels by their numbers and then their letters, so that `T2` precedes `T10`."""
-    return sorted(levels, key=lambda level: ([float(n) for n in re.findall(r"\d+\.?\d*", level)], level))
+    """Sort levels so that `T2` precedes `T10`, and `under 60` precedes `60 and over`."""
+    # Text and numbers alternate, and the text comes first even if it is empty.
+    parts = {
+        level: [float(part) if place % 2 else part for place, part in enumerate(NUMBER.split(level))]
+        for level in levels
+    }
+    are_ranges = all(len(split) > 1 for split in parts.values()) and not all(s[0] for s in parts.values())
+    if are_ranges:
+        return sorted(parts, key=lambda level: (parts[level][1], not parts[level][0], level))
+    return sorted(parts, key=lambda level: (parts[level], level))
 
 
 def table_one(study: Study, without: Collection[str] = (), development: Study | None = None) -> pd.DataFrame:
