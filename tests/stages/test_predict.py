@@ -8,6 +8,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+import tifffile
 from safetensors.torch import load_file, save_file
 from sklearn.metrics import roc_auc_score
 
@@ -189,3 +190,11 @@ def test_the_users_own_folders_in_out_are_left_alone(trained, tmp_path):
     model = shutil.copytree(trained / "results/colon/models/dsmirl", tmp_path / "models/colon")
     bagflow("predict", model, trained / "1.svs", "--out", tmp_path)
     assert (model / "model.json").exists()
+
+
+def test_a_training_slide_is_recognised_after_its_description_was_edited(trained, predict, tmp_path):
+    with tifffile.TiffFile(shutil.copy(trained / "1.svs", tmp_path / "edited.svs"), mode="r+b") as tiff:
+        description = tiff.pages.first.tags["ImageDescription"]
+        description.overwrite(description.value + "|Anonymised = yes")
+    predict(tmp_path / "edited.svs")
+    assert read(tmp_path / "out/predictions.csv")["in_training"].tolist() == [True]

@@ -19,9 +19,9 @@ TABLE = BagTable(*planted(40))
 RUN = Run("real", repeat=0, folds=4, seed=0)
 
 
-@given(st.lists(st.integers(0, 5), min_size=8, max_size=8))
-def test_the_best_threshold_is_the_best_of_all(scores):
-    labels, scores = np.arange(8) % 2, np.array(scores, float)
+@given(st.lists(st.integers(0, 5), min_size=8, max_size=8), st.integers(1, 7))
+def test_the_best_threshold_is_the_best_of_all_however_rare_a_class(scores, positives):
+    labels, scores = (np.arange(8) < positives).astype(int), np.array(scores, float)
     assert correct_at_best_threshold(labels, scores) == max(
         sum((scores >= cut) == labels) for cut in range(7)
     )

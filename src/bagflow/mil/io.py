@@ -129,5 +129,7 @@ def _checksum(path: Path) -> str:
 def _damage_in(folder: Path, name: str, *errors: type[Exception]) -> Iterator[None]:
     try:
         yield
+    except InputError:
+        raise
     except (FileNotFoundError, ValueError, KeyError, TypeError, *errors) as error:
         raise InputError(f"{name} of {folder} is missing or damaged. Copy the model again.") from error

@@ -69,6 +69,7 @@ def cross_validate(method: BagClassifier, table: BagTable, run: Run) -> dict[str
 
 
 def correct_at_best_threshold(labels: NDArray[np.int64], scores: NDArray[np.float64]) -> int:
-    """At the threshold where the true positive rate most exceeds the false."""
-    false_rate, true_rate, thresholds = roc_curve(labels, scores)
-    return int(np.sum((scores >= thresholds[np.argmax(true_rate - false_rate)]) == labels))
+    """Count the bags that are right at the threshold that makes the most right, which may lie above all."""
+    false_rate, true_rate, _ = roc_curve(labels, scores)
+    positives = labels.sum()
+    return round(np.max(true_rate * positives + (1 - false_rate) * (len(labels) - positives)))
