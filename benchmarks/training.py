@@ -21,11 +21,13 @@ from torch import nn
 from bagflow.mil.catalogue import MODELS
 from bagflow.mil.clustering import METHODS, cluster
 from bagflow.mil.estimator import Split
+from bagflow.mil.neural import NeuralClassifier
 from bagflow.utils.devices import choose_device, has_bfloat16
 
 DEVICE = choose_device()
 FEATURES = 1024
 RUNS = 3
+ABMIL_LIKE = {"widths": (512,), "attention_width": 128, "bag_noise": 0, "batch_size": 1}
 BAGS = 128 if DEVICE.type == "cuda" else 2
 
 
@@ -85,7 +87,7 @@ def separable(count):
 
 def time_models(options):
     rate = partial(our_rate, random_bags(options.instances, options.bags), batch_size=options.batch_size)
-    for name in (name for name in MODELS if name != "dsmirl"):
+    for name in (name for name in MODELS if name != "dsmirl" and issubclass(MODELS[name], NeuralClassifier)):
         print(f"{name:24}{rate(name):9.1f} bags/s", flush=True)
     for method in METHODS:
         print(f"dsmirl, {method:16}{rate('dsmirl', clustering=method):9.1f} bags/s", flush=True)
@@ -94,7 +96,10 @@ def time_models(options):
 def time_torchmil(options):
     bags = random_bags(options.instances, options.bags)
     for mixed in (False, True):
-        ours, theirs = our_rate(bags, "attmil", mixed_precision=mixed), torchmil_rate(bags, mixed)
+        ours, theirs = (
+            our_rate(bags, "attmil", mixed_precision=mixed, **ABMIL_LIKE),
+            torchmil_rate(bags, mixed),
+        )
         precision = "mixed" if mixed else "float32"
         print(f"{precision:8} bagflow {ours:.2f}, torchmil {theirs:.2f} bags/s: {ours / theirs:.2f}x")
 

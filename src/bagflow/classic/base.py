@@ -21,7 +21,7 @@ def varying(instances: Floats) -> Mask:
 
 
 def inner_folds(labels: Floats, count: int, seed: int) -> list[Mask]:
-    """The bags held out by each stratified fold: fewer folds if a class is small, none if it is one bag."""
+    """Mark the bags that each stratified fold holds out. A small class gives fewer folds, or none."""
     count = min(count, int(labels.sum()), int((1 - labels).sum()))
     splits = (
         StratifiedKFold(count, shuffle=True, random_state=seed).split(labels, labels) if count > 1 else ()
@@ -57,7 +57,7 @@ class BinaryClassifier(BagClassifier):
         return self
 
     def decision_function(self, bags: Bags) -> Floats:
-        """Above 0 for a positive bag."""
+        """Return each bag's margin, which is above 0 for a positive one."""
         check_is_fitted(self)
         pack = Pack.of(bags)
         if (width := pack.instances.shape[1]) != self.n_features_in_:
@@ -69,7 +69,7 @@ class BinaryClassifier(BagClassifier):
         return self.classes_[positive.astype(np.intp)]
 
     def predict_proba(self, bags: Bags) -> Floats:
-        """The logistic function of `decision_function`: it ranks bags, but is not calibrated."""
+        """Return the logistic function of `decision_function`, which ranks bags, but is not calibrated."""
         positive = expit(self.decision_function(bags))
         return np.column_stack([1 - positive, positive])
 

@@ -15,7 +15,7 @@ BINS_PER_BANDWIDTH = 8
 
 
 def densities(values: Floats) -> Floats:
-    """A binned Gaussian kernel density of the values at each of them, with Silverman's bandwidth."""
+    """Estimate the density at each value, by a binned Gaussian kernel with Silverman's bandwidth."""
     bandwidth = 1.06 * (values.std() or 1) * len(values) ** -0.2
     bins = np.rint((values - values.min()) / bandwidth * BINS_PER_BANDWIDTH).astype(np.intp)
     shares = gaussian_filter1d(np.bincount(bins) / len(values), BINS_PER_BANDWIDTH, mode="constant")
@@ -50,7 +50,7 @@ class GFSElimCountAPR(GFSAllPositiveAPR):
     """First moves bounds in past the negatives inside, each time by the cut that loses fewest positives."""
 
     def _losses(self, positives: Pack) -> tuple[Floats, Floats]:
-        """By instance and bound: what it costs to lose, and how much cheaper it makes losing a bag mate."""
+        """Return each instance's cost of exclusion by each bound, and how much it lowers a bag mate's."""
         return np.ones_like(positives.instances), np.zeros_like(positives.instances)
 
     def _shrink(self, positives: Pack, negatives: Floats) -> Floats:

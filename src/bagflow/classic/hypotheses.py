@@ -15,12 +15,12 @@ class Hypothesis(Protocol):
     """A differentiable score in [0, 1] for standardised instances `x`, with a flat vector of parameters."""
 
     def start(self, x: Floats, labels: Floats, rng: np.random.Generator) -> Floats:
-        """The first parameters. Each instance carries its bag's label."""
+        """Return the starting parameters. Each instance carries its bag's label."""
 
     def score(self, theta: Floats, x: Floats) -> Floats: ...
 
     def gradient(self, theta: Floats, x: Floats, weights: Floats) -> Floats:
-        """The gradient of `weights @ score(theta, x)` with respect to `theta`."""
+        """Return the gradient of `weights @ score(theta, x)` with respect to `theta`."""
 
 
 @dataclass
@@ -30,7 +30,7 @@ class Exponential(BaseEstimator):
     clusters: int = 10
 
     def start(self, x: Floats, labels: Floats, rng: np.random.Generator) -> Floats:
-        """The target starts amid the positive instances of the cluster where they most outnumber the rest."""
+        """Start the target amid the positive instances of the cluster where they most outnumber the rest."""
         k_means = KMeans(min(self.clusters, len(x)), n_init=1, random_state=rng.integers(2**31))
         clusters = k_means.fit_predict(x)
         positives, negatives = np.bincount(clusters, labels), np.bincount(clusters, 1 - labels)

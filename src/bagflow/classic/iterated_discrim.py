@@ -13,7 +13,7 @@ from bagflow.mil.estimator import Indices
 
 
 def grow(positives: Pack) -> tuple[Floats, Floats]:
-    """The bounds of a small box, by the sum of its sides, that holds an instance of every bag."""
+    """Find the bounds of a small box, by the sum of its sides, that holds an instance of every bag."""
     x = positives.instances
     minimax = np.sort([positives.max(x).min(axis=0), positives.min(x).max(axis=0)], axis=0)
     chosen = np.array([beyond(x, *minimax).clip(0).sum(axis=1).argmin()])
@@ -25,7 +25,7 @@ def grow(positives: Pack) -> tuple[Floats, Floats]:
 
 
 def _backfit(positives: Pack, chosen: Indices) -> Indices:
-    """Swaps chosen instances for others of their bags, best swap first, while the box shrinks."""
+    """Swap chosen instances for others of their bags, best swap first, while the box shrinks."""
     slots = np.full(len(positives), -1)
     slots[positives.owners[chosen]] = np.arange(len(chosen))
     rows = np.flatnonzero(slots[positives.owners] >= 0)
@@ -44,7 +44,7 @@ def _backfit(positives: Pack, chosen: Indices) -> Indices:
 
 
 def expand(positives: Floats, low: Floats, high: Floats, tau: float, epsilon: float) -> tuple[Floats, Floats]:
-    """Widens each side until only `epsilon` of a kernel density of the positives within it lies outside."""
+    """Widen each side until only `epsilon` of a kernel density of the positives within it lies outside."""
     within = (positives >= low) & (positives <= high)
     sigma = ((high - low) / (2 * ndtri((1 + tau) / 2))).clip(1e-12)
 
@@ -84,7 +84,7 @@ class IteratedDiscrimAPR(Rectangle):
         self.tau_, (self.low_, self.high_) = self.taus[best], self._boxes(pack, labels)[best]
 
     def _boxes(self, pack: Pack, labels: Floats) -> Floats:
-        """(taus, 2, features): the lower and upper bounds for each tau."""
+        """Return the lower and upper bounds for each tau, (taus, 2, features)."""
         positives, negatives = pack.only(labels == 1), pack.only(labels == 0).instances
         kept = np.arange(negatives.shape[1])
         while True:

@@ -26,12 +26,12 @@ class SetKernel:
         self.squares = np.square(self.x).sum(axis=1)
 
     def sums(self, bag: int, other: "SetKernel", first: int, stop: int) -> Floats:
-        """(gammas, bags): one of these bags against a run of the other's."""
+        """Compare one of these bags with a run of the other's, giving (gammas, bags)."""
         starts = other.pack.starts[first:stop]
         columns = slice(starts[0], starts[-1] + other.pack.sizes[stop - 1])
         totals = np.zeros((len(self.gammas), columns.stop - columns.start))
-        own = np.arange(self.pack.sizes[bag]) + self.pack.starts[bag]
-        for rows in np.array_split(own, 1 + len(own) * totals.shape[1] // BLOCK_VALUES):
+        of_bag = np.arange(self.pack.sizes[bag]) + self.pack.starts[bag]
+        for rows in np.array_split(of_bag, 1 + len(of_bag) * totals.shape[1] // BLOCK_VALUES):
             closeness = 2 * self.x[rows] @ other.x[columns].T
             closeness -= self.squares[rows, None]
             closeness -= other.squares[columns]
@@ -41,7 +41,7 @@ class SetKernel:
         return np.add.reduceat(totals * other.weights[columns], starts - starts[0], axis=1)
 
     def among_own(self) -> tuple[Floats, Floats]:
-        """(gammas, bags, bags) with a unit diagonal, and the (gammas, bags) norms that made it so."""
+        """Return the (gammas, bags, bags) kernel with a unit diagonal, and the norms that made it so."""
         count = len(self.pack)
         sums = np.empty((len(self.gammas), count, count))
         for bag in range(count):
@@ -50,7 +50,7 @@ class SetKernel:
         return sums / norms[:, :, None] / norms[:, None, :], norms
 
     def against(self, other: "SetKernel", other_norms: Floats) -> Floats:
-        """(gammas, bags, the other's bags), normalised in the same way."""
+        """Return the (gammas, bags, the other's bags) kernel, normalised in the same way."""
         rows = (
             self.sums(bag, other, 0, len(other.pack)) / np.sqrt(self.sums(bag, self, bag, bag + 1))
             for bag in range(len(self.pack))

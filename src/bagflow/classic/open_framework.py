@@ -33,7 +33,7 @@ class OpenMIL(BinaryClassifier):
     random_state: int = 0
 
     def score(self, bags: Bags, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """Accuracy, where a degree above 0.5 counts as positive."""
+        """Return the accuracy, where a degree above 0.5 counts as positive."""
         return float(super().score(bags, np.asarray(y) > 0.5 if _is_graded(y) else y, sample_weight))
 
     def _encode(self, y: ArrayLike) -> Floats:
@@ -61,7 +61,7 @@ class OpenMIL(BinaryClassifier):
         return float(np.mean(misses**2)), self.hypothesis_.gradient(theta, pack.instances[rows], weights)
 
     def _pool(self, pack: Pack, scores: Floats) -> tuple[Floats, Floats]:
-        """Each bag's output, and its derivative with respect to each instance's score."""
+        """Return each bag's output, and its derivative with respect to each instance's score."""
         top, slopes = pack.top(scores), np.zeros(len(scores))
         slopes[top] = 1
         return scores[top], slopes

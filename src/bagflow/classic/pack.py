@@ -64,6 +64,6 @@ class Pack:
         return np.maximum.reduceat(values, self.starts)
 
     def top(self, scores: Floats) -> Indices:
-        """The row of each bag's first highest-scoring instance."""
+        """Return the row of each bag's first highest-scoring instance."""
         tops = np.flatnonzero(~(scores < self.max(scores)[self.owners]))
         return tops[np.searchsorted(tops, self.starts)]

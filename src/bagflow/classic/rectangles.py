@@ -8,12 +8,12 @@ from bagflow.mil.estimator import Indices
 
 
 def beyond(x: Floats, low: Floats, high: Floats) -> Floats:
-    """How far outside the bounds each value lies; negative inside them."""
+    """Measure how far outside the bounds each value lies, which is negative inside them."""
     return np.maximum(low - x, x - high)
 
 
 def discriminating(distances: Floats, margin: float) -> Indices:
-    """Given how far outside each negative (row) lies on each column, few columns that exclude them all.
+    """Choose few columns that exclude every negative, given how far outside each (a row) lies on each.
 
     A column counts for a negative that is `margin` outside on it, or further than on any other.
     The greedy choice breaks ties by order.
@@ -28,12 +28,12 @@ def discriminating(distances: Floats, margin: float) -> Indices:
 
 
 def outside(pack: Pack, low: Floats, high: Floats) -> Floats:
-    """For each bag, its nearest instance's total distance outside the box."""
+    """Return, for each bag, its nearest instance's total distance outside the box."""
     return pack.min(beyond(pack.instances, low, high).clip(0).sum(axis=1))
 
 
 def spread(pack: Pack) -> float:
-    """The features' mean standard deviation, which is the unit of margins."""
+    """Return the features' mean standard deviation, which is the unit of margins."""
     return float(pack.instances.std(axis=0).mean())
 
 

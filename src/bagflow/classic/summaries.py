@@ -15,7 +15,7 @@ CLIP_DEVIATIONS = 2.0
 
 
 def statistics(pack: Pack, clip: float = np.inf) -> Floats:
-    """Each bag's minimum, maximum and mean of every feature."""
+    """Return each bag's minimum, maximum and mean of every feature."""
     x = pack.instances.clip(-clip, clip)
     return np.hstack([pack.min(x), pack.max(x), pack.mean(x)])
 

@@ -21,7 +21,7 @@ INLIERS = 0.975
 
 def thinned(features: Features) -> NDArray[np.float32]:
     rows = np.linspace(0, len(features) - 1, min(len(features), INSTANCES_MEASURED)).astype(int)
-    return features[rows].astype(np.float32)
+    return np.asarray(features[rows], np.float32)
 
 
 @dataclass(frozen=True)

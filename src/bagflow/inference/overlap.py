@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable
+from functools import cache
 
 from bagflow.cohort.cells import lookalike_key
 from bagflow.features.cache import CacheEntry
@@ -24,14 +25,18 @@ def patient_hashes(study: Study, patients: Iterable[str], salt: str) -> dict[str
     """Hash patient ids slowly. Sample ids that only stand in for patients say nothing, and give no hash."""
     if study.cohort.patients_assumed:
         return {}
-    keys = {patient: "\0".join(lookalike_key(patient)).encode() for patient in patients}
-    return {patient: hashlib.scrypt(key, salt=salt.encode(), **SCRYPT).hex() for patient, key in keys.items()}
+    return {patient: _slow_hash("\0".join(lookalike_key(patient)), salt) for patient in patients}
+
+
+@cache  # a study's models share their salt
+def _slow_hash(text: str, salt: str) -> str:
+    return hashlib.scrypt(text.encode(), salt=salt.encode(), **SCRYPT).hex()
 
 
 def _content(entry: CacheEntry, has_pixels: bool) -> str:
     # Features differ in their last digits from one device to another, and pixels do not.
     if has_pixels:
-        values = load_tile_set(entry.tile_set).overview
+        content = load_tile_set(entry.tile_set).overview.tobytes()
     else:
-        values = Store(entry.features).features(slice(ROWS_HASHED))
-    return hashlib.sha256(values.tobytes()).hexdigest()[:24]
+        content = Store(entry.features).features(slice(ROWS_HASHED)).tobytes()
+    return hashlib.sha256(content).hexdigest()[:24]

@@ -25,7 +25,7 @@ CORE_SHARE = 0.9
 
 
 def kmeans(marks: Landmarks, mask: Tensor, clusters: int) -> Tensor:
-    """Lloyd's algorithm on every instance. Each starting centre is the landmark that lowers the cost most."""
+    """Run Lloyd's algorithm on every instance, from the landmarks that each lower the cost most."""
     nearest, seeds = torch.full_like(marks.distances[:, :, :1], torch.inf), []
     for _ in range(clusters):
         with_each = torch.minimum(nearest, marks.distances)
@@ -37,7 +37,7 @@ def kmeans(marks: Landmarks, mask: Tensor, clusters: int) -> Tensor:
 
 
 def meanshift(marks: Landmarks, mask: Tensor, clusters: int) -> Tensor:
-    """The landmarks climb to their modes under a flat kernel, and each instance joins the nearest mode."""
+    """Shift the landmarks to their modes under a flat kernel. Each instance joins the nearest mode."""
     used, among = marks.used, marks.among
     count = used.sum(1, keepdim=True)
     reach = marks.nth_neighbour(((BANDWIDTH_QUANTILE * count).long() - 1).clamp_min(0)).sqrt()
@@ -64,7 +64,7 @@ def meanshift(marks: Landmarks, mask: Tensor, clusters: int) -> Tensor:
 
 
 def dbscan(marks: Landmarks, mask: Tensor, clusters: int) -> Tensor:
-    """With the radius at which CORE_SHARE of the landmarks are core points. All noise is cluster 0."""
+    """Run DBSCAN at the radius where CORE_SHARE of the landmarks are core points. All noise is cluster 0."""
     used = marks.used
     last = used.sum(1, keepdim=True) - 1
     reach = marks.nth_neighbour(last.clamp_max(CORE_NEIGHBOURS - 1)).masked_fill(~used, torch.inf)
@@ -82,7 +82,7 @@ def dbscan(marks: Landmarks, mask: Tensor, clusters: int) -> Tensor:
 
 
 def hierarchical(marks: Landmarks, mask: Tensor, clusters: int) -> Tensor:
-    """Ward's linkage on the landmarks, and each instance follows its nearest one.
+    """Merge the landmarks by Ward's linkage. Each instance follows its nearest one.
 
     The merges are sequential, so they run on the host, which has to wait for the device.
     """
@@ -103,7 +103,7 @@ METHODS: dict[str, Callable[[Landmarks, Tensor, int], Tensor]] = {
 
 @torch.no_grad()
 def cluster(points: Tensor, mask: Tensor, clusters: int, method: str = "spectral") -> Tensor:
-    """With `clusters` 1, every method leaves the bag whole."""
+    """Number each instance's cluster. With `clusters` 1, every method leaves the bag whole."""
     if clusters == 1:
         return torch.zeros_like(mask, dtype=torch.long)
     with torch.autocast(points.device.type, enabled=False):

@@ -33,7 +33,8 @@ class Combination(CrossFitted):
     def part(self, name: str, **settings: Any) -> CrossFitted:
         """Make a part, with those of this model's settings that it also has."""
         part, shared = _model_class(name)(), self.get_params() | settings
-        return part.set_params(**{key: shared[key] for key in shared.keys() & part.get_params().keys()})
+        part.set_params(**{key: shared[key] for key in shared.keys() & part.get_params().keys()})
+        return part
 
     def learn(
         self, bags: AnyBags, y: NDArray[Any], splits: Sequence[Split], checkpoints: Path | None

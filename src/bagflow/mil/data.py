@@ -36,7 +36,7 @@ class Scaler:
     deviation: Tensor
 
     def __call__(self, instances: Tensor) -> Tensor:
-        """In the precision of the next layer. A CPU takes a large bag in parts that fit its cache."""
+        """Standardise, in the next layer's precision. A CPU takes a large bag in parts that fit its cache."""
         by_split = instances.view(len(self.mean), -1, instances.shape[-1])
         kind = instances.device.type
         mixed = torch.is_autocast_enabled(kind)
@@ -112,7 +112,7 @@ class BagLoader:
     def steps(
         self, splits: Sequence[Indices], batch_size: int, rng: np.random.Generator | None = None
     ) -> list[Indices]:
-        """(S, B) arrays that hold each split's bags once. Bags of like size go together, to save padding."""
+        """Deal each split's bags into (S, B) steps. Bags of like size go together, to save padding."""
         count = -(-max(map(len, splits)) // batch_size)
         steps = np.full((count, len(splits), batch_size), NO_BAG)
         for number, rows in enumerate(splits):

@@ -45,13 +45,13 @@ class BagClassifier(ClassifierMixin, BaseEstimator):
         raise NotImplementedError
 
     def predict_proba(self, bags: Bags) -> NDArray[np.float64]:
-        """(bags, classes), in the order of `classes_`."""
+        """Return (bags, classes), in the order of `classes_`."""
         raise NotImplementedError
 
     def predict(self, bags: Bags) -> NDArray[Any]:
         return np.asarray(self.classes_[self.predict_proba(bags).argmax(axis=1)])
 
     def fit_splits(self, bags: Bags, y: ArrayLike, splits: Sequence[Split]) -> list[Self]:
-        """One fitted copy for each split. Methods that can share work between splits override this."""
+        """Fit a copy to each split. Methods that can share work between splits override this."""
         known = (np.concatenate([split.train, split.val]) for split in splits)
         return [clone(self).fit([bags[i] for i in rows], np.asarray(y)[rows]) for rows in known]

@@ -36,6 +36,7 @@ def make_estimator(name: str, **settings: Any) -> CrossFitted:
         image_model = name.removesuffix(JOINT_SUFFIX)
         shared = {key: settings.pop(key) for key in settings.keys() & CrossFitted().get_params().keys()}
         make_estimator(image_model, **settings)  # refuses an unknown setting
-        return estimator.set_params(model=image_model, settings=settings, **shared)
+        settings = {"model": image_model, "settings": settings, **shared}
     ignored = vars(TrainConfig()).keys() - estimator.get_params().keys()
-    return estimator.set_params(**{key: value for key, value in settings.items() if key not in ignored})
+    estimator.set_params(**{key: value for key, value in settings.items() if key not in ignored})
+    return estimator

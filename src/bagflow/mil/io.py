@@ -127,9 +127,10 @@ def _checksum(path: Path) -> str:
 
 @contextmanager
 def _damage_in(folder: Path, name: str, *errors: type[Exception]) -> Iterator[None]:
+    damage: tuple[type[Exception], ...] = (FileNotFoundError, ValueError, KeyError, TypeError, *errors)
     try:
         yield
     except InputError:
         raise
-    except (FileNotFoundError, ValueError, KeyError, TypeError, *errors) as error:
+    except damage as error:
         raise InputError(f"{name} of {folder} is missing or damaged. Copy the model again.") from error

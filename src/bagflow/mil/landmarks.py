@@ -32,7 +32,7 @@ class Landmarks:
     """(B, 1, 1): a distance below this may be only rounding noise."""
 
     def nth_neighbour(self, rank: Tensor) -> Tensor:
-        """(B, M): the distance to the landmark of this rank, (B, 1), where 0 is the landmark itself."""
+        """Return each landmark's distance to its neighbour of this rank, (B, 1). Rank 0 is itself."""
         ordered = self.among.masked_fill(~self.used[:, None], torch.inf).sort(2).values
         return ordered.take_along_dim(rank[:, :, None], 2).squeeze(2)
 
@@ -53,7 +53,7 @@ def landmarks_of(points: Tensor, mask: Tensor) -> Landmarks:
 
 
 def lloyd(points: Tensor, mask: Tensor, centres: Tensor, rounds: int, noise: Tensor | float) -> Tensor:
-    """(B, N): k-means from these (B, K, D) centres. `noise` is a squared distance too small to matter."""
+    """Run k-means from these (B, K, D) centres. `noise` is a squared distance too small to matter."""
     numbers = torch.arange(centres.shape[1], device=points.device)
     handicap = noise * numbers  # so that identical points share a cluster despite rounding
     for _ in range(rounds):

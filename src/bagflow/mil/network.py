@@ -54,7 +54,7 @@ class Network(nn.Module):
         return self.task.loss(output.logits.float(), targets)
 
     def instance_probabilities(self, instance_logits: Tensor) -> Tensor:
-        """(B, N, C)"""
+        """Return each instance's probability of each class, (B, N, C)."""
         logits = instance_logits.float()
         return logits.sigmoid() if self.sigmoids else logits.softmax(-1)
 
@@ -84,7 +84,7 @@ class Network(nn.Module):
 
 
 class Attention(nn.Module):
-    """(B, N, D) -> (B, N) weights, softmax(u . tanh(V f)) over the masked instances (Ilse et al. 2018)."""
+    """Weighs a bag's instances by softmax(u . tanh(V f)), from (B, N, D) to (B, N) (Ilse et al. 2018)."""
 
     def __init__(self, width: int, hidden: int) -> None:
         super().__init__()
@@ -118,13 +118,13 @@ def masked_softmax(scores: Tensor, mask: Tensor) -> Tensor:
 
 
 def pooled(weights: Tensor, features: Tensor) -> Tensor:
-    """(B, ..., N) x (B, N, D) -> (B, ..., D), in float32: half precision cannot sum a large bag."""
+    """Sum (B, N, D) under (B, ..., N) weights, in float32, since half precision cannot sum a large bag."""
     with torch.autocast(features.device.type, enabled=False):
         return torch.einsum("b...n,bnd->b...d", weights.float(), features.float())
 
 
 def rows_at(table: Tensor, indices: Tensor) -> Tensor:
-    """(B, N, D) at (B, M) -> (B, M, D)"""
+    """Take the rows (B, M) of (B, N, D), giving (B, M, D)."""
     return table.gather(1, indices[:, :, None].expand(-1, -1, table.shape[2]))
 
 

@@ -55,7 +55,7 @@ class Schedule:
         self.peak_rate = AUTO_RATE_TIMES_WIDTH / width if rate == "auto" else rate
 
     def rate(self, epoch: int, step: int) -> float:
-        """Epochs count from 1, and their steps from 0."""
+        """Return the rate of a step. Epochs count from 1, and their steps from 0."""
         if self.config.schedule == "epochs":
             return self.peak_rate * (1 + cos(pi * (epoch - 1) / self.epochs)) / 2
         done, total = (epoch - 1) * self.steps_in_epoch + step, self.epochs * self.steps_in_epoch

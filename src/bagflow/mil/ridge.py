@@ -94,7 +94,7 @@ def _solve(
         [free, biases], max_iter=MAX_ITERATIONS, history_size=10, line_search_fn="strong_wolfe"
     )
 
-    def cost() -> Tensor:
+    def cost() -> Any:
         optimiser.zero_grad()
         weights = free * scale
         losses = _losses(task, torch.tensordot(components, weights, 1) + biases, targets)

@@ -12,13 +12,13 @@ LLOYD_ROUNDS = 8
 
 
 def spectral(marks: Landmarks, mask: Tensor, clusters: int) -> Tensor:
-    """The graph joins instances to landmarks, with affinity exp(-d² / median d²)."""
+    """Cluster a graph that joins instances to landmarks, with affinity exp(-d² / median d²)."""
     points = _embedding(_affinity(marks, mask), clusters)
     return lloyd(points, mask, _farthest_first(points, mask, clusters), LLOYD_ROUNDS, noise=1e-4)
 
 
 def _affinity(marks: Landmarks, mask: Tensor) -> Tensor:
-    """(B, N, M), zero at padding. It takes the place of the distances."""
+    """Turn the distances into (B, N, M) affinities in place, with zero at padding."""
     pairs = (marks.used[:, :, None] & marks.used[:, None]).triu(1)
     median = marks.among.masked_fill(~pairs, torch.nan).flatten(1).nanmedian(1).values
     scale = torch.fmax(median[:, None, None], marks.floor)
@@ -26,7 +26,7 @@ def _affinity(marks: Landmarks, mask: Tensor) -> Tensor:
 
 
 def _embedding(affinity: Tensor, dimensions: int) -> Tensor:
-    """(B, N, dimensions): the normalised graph's leading eigenvectors, with rows of unit length."""
+    """Return the normalised graph's leading eigenvectors, (B, N, dimensions), with rows of unit length."""
     instance_degree = affinity.sum(2, keepdim=True).sqrt()
     landmark_degree = affinity.sum(1, keepdim=True).sqrt()
     normalised = affinity / (instance_degree + TINY) / (landmark_degree + TINY)

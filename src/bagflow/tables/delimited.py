@@ -43,7 +43,7 @@ def read_delimited(path: Path) -> BagTable:
 
 
 def _layout(rows: Rows, is_uci: bool) -> tuple[Rows, int, int, int, list[int]]:
-    """The rows of instances, their width, and the columns of the label, the bag and the features."""
+    """Find the rows of instances, their width, and the columns of the label, the bag and the features."""
     for position, (number, cells) in enumerate(rows[: MAX_TITLE_ROWS + 1]):
         headings = [re.sub(r"[\W_]+", "", cell).casefold() for cell in cells]
         labels, bags, others = (

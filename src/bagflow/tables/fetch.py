@@ -96,7 +96,7 @@ def _download(source: BlockReader, data: Path | None, downloads: Path) -> Path:
 
 
 def _download_wheel(folder: Path) -> Path:
-    """Through pip, which knows the site's mirror and proxy. The wheel is never installed or imported."""
+    """Download through pip, which knows the site's mirror and proxy. The wheel is never installed."""
     pinned = folder / "requirements.txt"
     pinned.write_text(f"{WHEEL} --hash=sha256:{WHEEL_SHA256}\n")
     command = [sys.executable, "-m", "pip", "download", "--quiet", "--no-deps", "--only-binary=:all:"]

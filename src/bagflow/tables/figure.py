@@ -12,7 +12,7 @@ PROTOCOLS = {
 
 
 def draw(accuracy: pd.DataFrame, path: Path) -> None:
-    """A row of panels for each protocol, and a column for each dataset."""
+    """Draw a row of panels for each protocol, and a column for each dataset."""
     datasets, methods = accuracy["dataset"].unique(), accuracy["method"].unique()
     size_inches = (max(6.5, 2 + 2.4 * len(datasets)), 2.2 + 0.42 * len(methods))
     figure = Figure(figsize=size_inches, layout="constrained")
@@ -26,10 +26,10 @@ def draw(accuracy: pd.DataFrame, path: Path) -> None:
                 ("shuffled", "0.65", "shuffled labels"),
                 ("real", colour, "ours ± SD"),
             ):
-                own = rows[rows["labels"] == labels]
-                mean, deviation = 100 * own["mean"], 100 * own["std"].fillna(0)
-                panel.errorbar(mean, own["method"], xerr=deviation, fmt="o", ms=4, color=ink, label=legend)
-            panel.plot(100 * own["published"], own["method"], "kD", ms=5, mfc="none", label="published")
+                points = rows[rows["labels"] == labels]
+                mean, deviation = 100 * points["mean"], 100 * points["std"].fillna(0)
+                panel.errorbar(mean, points["method"], xerr=deviation, fmt="o", ms=4, color=ink, label=legend)
+            panel.plot(100 * points["published"], points["method"], "kD", ms=5, mfc="none", label="published")
             panel.set_title(dataset, fontsize=10, parse_math=False)
             lowest = min(35, 100 * accuracy["mean"].min() - 3)
             panel.set(xlim=(lowest, 101), ylim=(len(methods) - 0.4, -0.6), xlabel="Accuracy (%)")

@@ -1,7 +1,7 @@
 """One stratified cross-validation, scored in two ways.
 
 `held_out`: the test fold decides nothing. `test_selected`: the test fold picks its own threshold and epoch,
-as in DSMIL's published code. That is optimistic, and serves only to compare with papers.
+much as in DSMIL's published code. That is optimistic, and serves only to compare with papers.
 """
 
 from dataclasses import dataclass
@@ -32,13 +32,13 @@ class Run:
 
     @property
     def random_state(self) -> int:
-        """For the shuffle, the folds and the method. All methods meet the same folds."""
+        """The seed of the shuffle, the folds and the method. All methods meet the same folds."""
         entropy = [self.seed, self.labels == "shuffled", self.repeat]
         return int(np.random.SeedSequence(entropy).generate_state(1)[0])
 
 
 def cross_validate(method: BagClassifier, table: BagTable, run: Run) -> dict[str, float]:
-    """The share of all bags that were classified correctly, by protocol."""
+    """Return the share of all bags that were classified correctly, by protocol."""
     seed, settings = run.random_state, method.get_params()
     labels = (
         np.random.default_rng(seed).permutation(table.labels) if run.labels == "shuffled" else table.labels
@@ -72,4 +72,4 @@ def correct_at_best_threshold(labels: NDArray[np.int64], scores: NDArray[np.floa
     """Count the bags that are right at the threshold that makes the most right, which may lie above all."""
     false_rate, true_rate, _ = roc_curve(labels, scores)
     positives = labels.sum()
-    return round(np.max(true_rate * positives + (1 - false_rate) * (len(labels) - positives)))
+    return round(float(np.max(true_rate * positives + (1 - false_rate) * (len(labels) - positives))))

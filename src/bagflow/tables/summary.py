@@ -51,12 +51,14 @@ def markdown(accuracy: pd.DataFrame) -> str:
         headings = [re.sub(r"([^\w .-])", r"\\\1", dataset) for dataset in datasets]
         lines = [["Method", *headings, "Mean"], ["---"] * (len(datasets) + 2)]
         for method in methods:
-            own = [rows[dataset, method, protocol, labels] for dataset in datasets]
+            of_method = [rows[dataset, method, protocol, labels] for dataset in datasets]
             cells = (
                 _percent(row["mean"]) + _percent(row["std"], " ± {}") + beside(dataset, method)
-                for dataset, row in zip(datasets, own, strict=True)
+                for dataset, row in zip(datasets, of_method, strict=True)
             )
-            lines.append([f"`{method}`", *cells, _percent(sum(row["mean"] for row in own) / len(own))])
+            lines.append(
+                [f"`{method}`", *cells, _percent(sum(row["mean"] for row in of_method) / len(of_method))]
+            )
         return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
     def published(dataset: str, method: str) -> str:

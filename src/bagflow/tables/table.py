@@ -28,7 +28,7 @@ class BagTable:
 
     @classmethod
     def of_instances(cls, features: NDArray[np.float64], ids: Sequence[str], labels: Sequence[str]) -> Self:
-        """From one row of features, one bag id and one label for each instance."""
+        """Make a table from one row of features, one bag id and one label for each instance."""
         if not features.size or not len(features) == len(ids) == len(labels):
             raise InputError("it needs features, a bag and a label for each instance.")
         if not (finite := np.isfinite(features).all(axis=1)).all():
@@ -39,12 +39,15 @@ class BagTable:
         rows: dict[str, list[int]] = {}
         for row, bag in enumerate(ids):
             rows.setdefault(bag, []).append(row)
-        if mixed := [bag for bag, own in rows.items() if len(set(positive[own])) > 1]:
+        if mixed := [bag for bag, instances in rows.items() if len(set(positive[instances])) > 1]:
             raise InputError(
                 f"the rows of bag {quoted(mixed)} differ in their labels. "
                 "Give every row its bag's label, and every bag an id of its own."
             )
-        bags = [(features[own].astype("<f8") + 0.0, int(positive[own[0]])) for own in rows.values()]
+        bags = [
+            (features[instances].astype("<f8") + 0.0, int(positive[instances[0]]))
+            for instances in rows.values()
+        ]
         bags.sort(key=lambda pair: hashlib.sha256(pair[0].tobytes()).digest())
         return cls([bag for bag, _ in bags], np.array([label for _, label in bags]))
 
@@ -59,7 +62,7 @@ class BagTable:
 
     @cached_property
     def checksum(self) -> str:
-        """SHA-256 of the numbers, which the file's format does not change."""
+        """Return the SHA-256 of the numbers, which the file's format does not change."""
         digest = hashlib.sha256()
         for bag, label in zip(self.bags, self.labels, strict=True):
             digest.update(f"{label} {bag.shape}".encode() + bag.tobytes())

@@ -77,7 +77,7 @@ class Ordinal(Task):
         return np.sort(offsets), np.quantile(ranks, shares, method="hazen")
 
     def predict(self, scores: Floats, offsets: Floats) -> Floats:
-        return np.diff(special.expit(np.sort(offsets) - scores), axis=1, prepend=0, append=1)
+        return np.asarray(np.diff(special.expit(np.sort(offsets) - scores), axis=1, prepend=0, append=1))
 
     def prediction_columns(self, answers: Floats, reference: Floats) -> dict[str, Array]:
         ranks = answers @ np.arange(len(self.names))

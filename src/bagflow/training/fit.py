@@ -86,7 +86,8 @@ class Fit:
         discard(checkpoints)
 
     def calibrated(self) -> CrossFitted:
-        model, task = clone(self.estimator), self.data.task
+        model: CrossFitted = clone(self.estimator)
+        task = self.data.task
         y = task.encode(self.data.outcomes[self.train])
         if isinstance(model, Combination):
             model.task_ = task

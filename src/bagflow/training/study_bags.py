@@ -2,6 +2,7 @@
 
 from hashlib import sha256
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -24,8 +25,10 @@ class StudyBags:
         self.patients = np.array([study.patient_of[bag] for bag in study.bags])
         self.outcomes = np.array([self.task.outcome(samples[0]) for samples in self.samples])
         self.features = [StoredFeatures([Store(path) for path in study.stores(bag)]) for bag in study.bags]
-        clusters = list(np.load(frozen_clusters).values()) if frozen_clusters else [None] * len(self.samples)
-        self.clusters_digest = frozen_clusters and sha256(np.concatenate(clusters)).hexdigest()
+        clusters: list[Any] = (
+            list(np.load(frozen_clusters).values()) if frozen_clusters else [None] * len(self.samples)
+        )
+        self.clusters_digest = frozen_clusters and sha256(np.concatenate(clusters).tobytes()).hexdigest()
         self.bags = [
             bag_of(features, samples, study.cohort.covariates, numbers)
             for features, samples, numbers in zip(self.features, self.samples, clusters, strict=True)

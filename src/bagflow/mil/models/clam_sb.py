@@ -80,7 +80,7 @@ class CLAMNetwork(Network):
         return self.bag_weight * bag_loss + (1 - self.bag_weight) * instance_loss
 
     def _extremes(self, output: CLAMOutput, scores: Tensor) -> Tensor:
-        """(B, C, k): `in_class` at the highest scores."""
+        """Return `in_class` at the k highest scores, (B, C, k)."""
         real = scores.detach().masked_fill(~output.representative[:, None], -torch.inf)
         return output.in_class.gather(2, real.topk(min(self.extremes, real.shape[2])).indices)
 

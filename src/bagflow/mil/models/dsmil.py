@@ -64,7 +64,7 @@ class DSMILNetwork(Network):
         return errors.sum(1) / (len(classes) - (self.negative is not None))
 
     def _with_negative(self, logits: Tensor) -> Tensor:
-        """(..., F) -> (..., C). Against a logit of 0, a lone finding's softmax is its sigmoid."""
+        """Give the negative class a logit of 0, against which a lone finding's softmax is its sigmoid."""
         if self.negative is None:
             return logits
         before, after = logits[..., : self.negative], logits[..., self.negative :]

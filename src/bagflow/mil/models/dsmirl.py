@@ -85,7 +85,7 @@ class DSMIRLNetwork(Network):
         return DSMIRLOutput(logits, instance_logits, attention, representative, sub_bags, kept=kept)
 
     def loss(self, output: Output, targets: Tensor) -> Tensor:
-        """Equation 5: the mean of the feature branch's loss and the label branch's."""
+        """Average the feature branch's loss and the label branch's (equation 5)."""
         assert isinstance(output, DSMIRLOutput)
         logits = output.instance_logits
         if self.sigmoids:
@@ -96,9 +96,9 @@ class DSMIRLNetwork(Network):
         return label_loss if self.pooling == "label" else (super().loss(output, targets) + label_loss) / 2
 
     def _mean_prediction(self, instance_logits: Tensor, kept: Tensor) -> Tensor:
-        """Equation 4, (B, C): the representatives' mean score, or the logarithm of their mean probability.
+        """Average the representatives' scores or probabilities (equation 4), giving (B, C).
 
-        In logarithms, a confident mistake keeps its gradient.
+        Probabilities are returned as logarithms, so that a confident mistake keeps its gradient.
         """
         logits, count = instance_logits.float().mT, kept.sum(2)
         if logits.shape[1] == 1:

@@ -70,7 +70,7 @@ class TransMILNetwork(Network):
         return Output(self.head(tokens[:, 0]), instance_logits, attention, mask)
 
     def loss(self, output: Output, targets: Tensor) -> Tensor:
-        """The probe learns alongside, and changes neither the other weights nor the loss's value."""
+        """Train the probe alongside. It changes neither the other weights nor the loss's value."""
         probed = self.task.loss(pooled(output.attention, output.instance_logits), targets)
         return super().loss(output, targets) + (probed - probed.detach())
 
@@ -90,7 +90,7 @@ class NystromBlock(nn.Module):
         self.dropout = Dropout(settings.attention_dropout)
 
     def forward(self, tokens: Tensor, real: Tensor, wanted: int) -> tuple[Tensor, Tensor]:
-        """The first `wanted` tokens, and the class token's exact scores for attention, (B, heads, T)."""
+        """Return the first `wanted` tokens, and the class token's exact attention scores, (B, heads, T)."""
         projected = self.project(self.norm(tokens) * real[:, :, None])
         queries, keys, values = self._by_head(projected)
         lengths, few = real.sum(1, keepdim=True), self.landmarks
@@ -105,7 +105,7 @@ class NystromBlock(nn.Module):
         return tokens[:, :wanted] + self.dropout(self.out(mixed.transpose(1, 2).flatten(2))), scores
 
     def _nystrom(self, projected: Tensor, real: Tensor, zeros: Tensor, wanted: int) -> Tensor:
-        """A landmark is the mean of a run of tokens. `zeros` zero tokens in front make the runs equal."""
+        """Attend through the means of runs of tokens. `zeros` zero tokens in front make the runs equal."""
         run = (real.sum(1, keepdim=True) + zeros) // self.landmarks
         landmark = (torch.arange(real.shape[1], device=real.device) + zeros) // run
         members = landmark[:, None] == torch.arange(self.landmarks, device=real.device)[:, None]
@@ -118,19 +118,19 @@ class NystromBlock(nn.Module):
         return scaled_dot_product_attention(queries[:, :, :wanted], mean_keys, summaries)
 
     def _by_head(self, projected: Tensor) -> tuple[Tensor, ...]:
-        """Queries, keys and values, each (B, heads, T, D / heads)."""
+        """Split into queries, keys and values, each (B, heads, T, D / heads)."""
         return torch.unflatten(projected, 2, (3, self.heads, -1)).transpose(1, 3).unbind(2)
 
 
 def _attend(queries: Tensor, keys: Tensor, values: Tensor, real: Tensor, zeros: Tensor) -> Tensor:
-    """Exact attention. The zero tokens take part in the softmax, where one key stands for them all."""
+    """Attend exactly. The zero tokens take part in the softmax, where one key stands for them all."""
     counts = torch.cat([zeros, real[:, : keys.shape[2]]], dim=1)[:, None, None]
     keys, values = pad(keys, (0, 0, 1, 0)), pad(values, (0, 0, 1, 0))
     return scaled_dot_product_attention(queries, keys, values, counts.float().log().to(keys.dtype))
 
 
 def _pseudo_inverse(matrix: Tensor) -> Tensor:
-    """Of (B, heads, M, M) whose rows sum to 1, by the paper's iteration."""
+    """Invert (B, heads, M, M) matrices whose rows sum to 1, by the paper's iteration."""
     identity = torch.eye(matrix.shape[-1], device=matrix.device)
     inverse = matrix.mT / matrix.sum(2, keepdim=True).amax((1, 3), keepdim=True)
     for _ in range(INVERSE_ROUNDS):
