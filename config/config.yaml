@@ -58,7 +58,7 @@ evaluation:
   repeats: 1
   # Decides the folds and the starting weights.
   seed: 0
-  # The share of each fold's training patients that is set aside to choose the epoch.
+  # The share of a fold's training patients in each inner fold, which chooses epochs and thresholds.
   validation: 0.2
   # For screening with two classes: the share of positive patients that the call must find, as in 0.95.
   sensitivity: null

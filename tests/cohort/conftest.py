@@ -2,6 +2,7 @@ import pytest
 
 from bagflow.cohort.settings import SheetSettings
 from bagflow.cohort.sheet import read_sheet
+from tests.cohort.cohorts import write_sheet, write_table
 
 
 @pytest.fixture
@@ -22,3 +23,19 @@ def read(tmp_path):
         return read_sheet(SheetSettings(samples=sheet, **settings))
 
     return read
+
+
+@pytest.fixture
+def study(tmp_path):
+    """Write a clinical table and a sheet with a slide for each of its rows, and return the settings."""
+
+    def study(clinical, sheet=None, **settings):
+        patients = [f"P{n}" for n in range(len(next(iter(clinical.values()))))]
+        sheet = {"path": [f"{name}.svs" for name in patients], "patient_id": patients} | (sheet or {})
+        write_table(tmp_path / "clinical.csv", {"patient_id": patients} | clinical)
+        write_sheet(tmp_path / "slides.csv", sheet)
+        return SheetSettings(
+            **{"samples": tmp_path / "slides.csv", "clinical": tmp_path / "clinical.csv"} | settings
+        )
+
+    return study

@@ -93,3 +93,12 @@ def test_a_cohort_that_cannot_be_evaluated_is_told_why(rows, folds, message):
     assert message in problem
     with pytest.raises(InputError):
         assign_folds(cohort_of(rows), Evaluation(folds=folds))
+
+
+@pytest.mark.parametrize(
+    ("rare", "common"),
+    [("MSI-L", "MSI-H"), ("Stage IIA", "Stage IIB"), ("atypical", "typical"), ("LumA", "LumB")],
+)
+def test_another_class_is_not_taken_for_a_slip(rare, common):
+    (problem,) = fold_problems(cohort_of(patients(**{"x": 9, common: 9, rare: 2})), Evaluation())
+    assert "slip" not in problem

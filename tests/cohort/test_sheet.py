@@ -251,3 +251,10 @@ def test_a_hospital_is_no_patient(read):
 def test_labels_come_back_as_they_were_meant(read):
     assert column(read(sheet("label", "'+ve", "'-ve")), "label") == ["+ve", "-ve"]
     assert column(read(sheet("label", "+", "\N{EN DASH}")), "label") == ["+", "-"]
+
+
+def test_a_zarr_folder_is_one_scan(read, tmp_path):
+    files = ["s/x.ome.zarr/.zgroup", "s/x.ome.zarr/0/.zarray", "s/0/IM1"]
+    reading = read("slide_id\nx\n0", files=files, slides=tmp_path / "s")
+    assert [scan.path for scan in column(reading, "scan")] == [tmp_path / "s/0", tmp_path / "s/x.ome.zarr"]
+    assert column(read("path\ns/x.ome.zarr"), "sample_id") == ["x"]

@@ -3,12 +3,14 @@
 import csv
 import datetime
 import io
+import tracemalloc
+import warnings
 from zipfile import ZipFile
 
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from openpyxl import Workbook
+from openpyxl import Workbook, load_workbook
 from openpyxl.styles import Font
 
 from bagflow.cohort import table
@@ -137,3 +139,38 @@ def test_limits(read, monkeypatch):
     assert "limit" in only_problem(read(workbook(["path"], ["a.svs"], ["b.svs"])))
     monkeypatch.setattr(table, "MAX_MEGABYTES", 1e-5)
     assert "MB, the limit" in only_problem(read(CLEAN))
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        '</sheetData><hyperlinks><hyperlink ref="C1:Z1048576" location="A1"/></hyperlinks>',
+        '</sheetData><mergeCells><mergeCell ref="C1:XFD1048576"/></mergeCells>',
+        "".join(f'<row r="{n}"><c r="BXX{n}"><v>1</v></c></row>' for n in range(3, 5_000)) + "</sheetData>",
+    ],
+    ids=["hyperlink", "empty merge", "far column"],
+)
+def test_a_workbook_takes_memory_for_its_filled_cells_alone(read, ending):
+    plain, vast = io.BytesIO(), io.BytesIO()
+    workbook(["path"], ["a.svs"]).save(plain)
+    with ZipFile(plain) as source, ZipFile(vast, "w") as target:
+        for name in source.namelist():
+            target.writestr(name, source.read(name).replace(b"</sheetData>", ending.encode()))
+    tracemalloc.start()
+    reading = read(vast.getvalue())
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert column(reading, "sample_id") == ["a"]
+    assert peak < 20e6
+
+
+def test_a_formula_that_was_never_calculated_is_not_a_blank(read):
+    assert "no saved value" in only_problem(read(workbook(["path", "label"], ["a.svs", "=1+1"])))
+
+
+def test_a_real_workbook_has_the_cells_that_openpyxl_finds(data):
+    path = data / "sheets" / "liu.xlsx"
+    with warnings.catch_warnings(action="ignore"):
+        rows = list(load_workbook(path, read_only=True, data_only=True).worksheets[0].values)
+    expected = [["" if value is None else str(value).strip() for value in row] for row in rows]
+    assert [cells for _, cells in table.read_tables(path)[0].rows] == [row for row in expected if any(row)]

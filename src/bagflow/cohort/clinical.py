@@ -8,6 +8,7 @@ from bagflow.cohort.barcodes import tcga_patient
 from bagflow.cohort.cells import clean, id_key, lookalike_key, spreadsheet_fault
 from bagflow.cohort.dates import quoted_cells
 from bagflow.cohort.headers import PATIENT_HEADING, Header, find_header, heading_key, no_header
+from bagflow.cohort.missing import is_missing
 from bagflow.cohort.rows import OVERFLOW, Issues, at_rows
 from bagflow.cohort.settings import ClinicalTable
 from bagflow.cohort.table import read_tables
@@ -61,6 +62,7 @@ def read_clinical(
         issues.problems.append(f"{at_rows(numbers, path.name)}the patient is {fault}.")
     if nameless:
         issues.notes.append(f"{at_rows(nameless, path.name)}no patient is named, so not used.")
+    _check_other_ids(header, place, {p: records[p] for p in patients if p in records}, path.name, issues)
     unmatched = [patient for patient in patients if patient not in records]
     _check_lookalikes(unmatched, others.values(), path.name, issues)
     if patients and len(unmatched) == len(patients):
@@ -136,6 +138,26 @@ def _id_place(settings: ClinicalTable, header: Header, body: list[Record], keys:
 def _is_subheading(name: str) -> bool:
     """TCGA's and cBioPortal's files have several rows of headings."""
     return name.startswith(("#", "CDE_ID")) or name == "bcr_patient_barcode"
+
+
+def _check_other_ids(
+    header: Header, used: int, records: dict[str, list[Record]], table: str, issues: Issues
+) -> None:
+    """A table of cases or slides may have a column, such as MRN, which shows that several are one patient."""
+    for place, key in enumerate(header.keys):
+        if place == used or not PATIENT_HEADING.fullmatch(key) or key.startswith("case"):
+            continue
+        sharing = defaultdict(set)
+        for patient, rows in records.items():
+            for _, cells in rows:
+                sharing[cells[place]].add(patient_key(patient))
+        if shared := [name for name, keys in sharing.items() if len(keys) > 1 and not is_missing(name)]:
+            numbers = (n for rows in records.values() for n, cells in rows if cells[place] == shared[0])
+            issues.problems.append(
+                f"{at_rows(numbers, table)}by `{header.cells[place]}` these are one patient, whom the sheet "
+                "takes for several. Put that column in the sheet as `patient_id` or, if it names no "
+                "patient, rename it."
+            )
 
 
 def _check_lookalikes(unmatched: list[str], others: Collection[str], table: str, issues: Issues) -> None:

@@ -41,6 +41,10 @@ def read_external(settings: SheetSettings, name: str, study: ParsedSheet) -> Par
         sheet,
         problems=[f"External cohort `{name}`. {problem}" for problem in problems],
         notes=[f"External cohort `{name}`. {note}" for note in sheet.notes],
+        target_notes={
+            target: [f"External cohort `{name}`. {note}" for note in notes]
+            for target, notes in sheet.target_notes.items()
+        },
     )
 
 

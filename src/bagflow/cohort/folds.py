@@ -112,7 +112,10 @@ def _numbered(repeats: Repeats) -> Iterator[tuple[int, int, Split]]:
 def _with_validation(
     cohort: Cohort, repeats: Repeats, evaluation: Evaluation
 ) -> Iterator[tuple[int, int, Split]]:
-    """Draw validation patients where a fold has none, by the outcomes of its training patients alone."""
+    """Mark some training patients `val` where a fold has none, without looking at its test patients.
+
+    bagflow's own models learn from them too. They are for tools that need one validation set a fold.
+    """
     for repeat, fold, split in _numbered(repeats):
         aside: Split = {}
         if "val" not in split.values():
@@ -143,7 +146,7 @@ def _dealt_problems(cohort: Cohort, repeats: Repeats, evaluation: Evaluation) ->
     if problems := split_problems(cohort, repeats):
         return problems
     if any("val" not in split.values() for *_, split in _with_validation(cohort, repeats, evaluation)):
-        return ["Too few patients are left in training to set one aside to choose the epoch. Add patients."]
+        return ["Too few patients are left in training to hold one out to choose the epoch. Add patients."]
     return []
 
 

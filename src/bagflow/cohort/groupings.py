@@ -45,7 +45,7 @@ def _of_columns(rows: list[Row], unused: dict[str, int]) -> Iterator[Grouping]:
         known = {text for text in distinct if not is_missing(text)}
         keys = [text.casefold() if text in known else "" for text in texts]
         if _ID_HEADING.search(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading)):
-            limit = len(rows) if _have_digits(keys) else MAX_WORD_GROUP
+            limit = _max_size(keys, len(rows))
         elif _PLACE_HEADING.search(heading) or not all(map(_could_be_id, known)):
             continue
         else:
@@ -80,9 +80,9 @@ def _of_names(rows: list[Row]) -> Iterator[Grouping]:
         [folder.rpartition("/")[0] for folder in folders],
     ]
     seen = set()
-    for keys in reversed(candidates):
+    for keys in candidates:
         last_parts = [key.rpartition("/")[2] for key in set(keys)]
-        if _are_many_small_groups(keys, len(rows) if _have_digits(last_parts) else MAX_WORD_GROUP):
+        if _are_many_small_groups(keys, _max_size(last_parts, len(rows))):
             numbers: dict[str, int] = {}
             partition = tuple(numbers.setdefault(key, len(numbers)) for key in keys)
             if partition not in seen:
@@ -90,9 +90,11 @@ def _of_names(rows: list[Row]) -> Iterator[Grouping]:
                 yield Grouping(keys)
 
 
-def _have_digits(keys: Sequence[str]) -> bool:
+def _max_size(keys: Sequence[str], n_rows: int) -> int:
+    """Ids with digits may group any number of samples. A few words that group many are subtypes."""
     distinct = set(keys) - {""}
-    return sum(bool(re.search(r"\d", key)) for key in distinct) > len(distinct) / 2
+    have_digits = sum(bool(re.search(r"\d", key)) for key in distinct) > len(distinct) / 2
+    return n_rows if have_digits else max(MAX_WORD_GROUP, len(distinct) // 2)
 
 
 def _are_many_small_groups(keys: Sequence[str], max_size: int) -> bool:

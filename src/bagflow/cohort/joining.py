@@ -90,9 +90,9 @@ def join(settings: SheetSettings, issues: Issues, external: ExternalCohort | Non
     columns = replace(columns, rows=kept_rows(settings, columns))
     for column in OF_A_PATIENT[1:]:
         if column in headings and column not in sheet.places:
-            for row, text in zip(
-                columns.rows, columns.require(headings[column], "columns").texts, strict=True
-            ):
+            cells = columns.require(headings[column], "columns")
+            cells.require_intact()
+            for row, text in zip(columns.rows, cells.texts, strict=True):
                 row.cells[column] = text
     return Joined(columns, finder, headings.get("label"), unused, patients_named, _count(columns, tabled))
 

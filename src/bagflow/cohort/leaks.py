@@ -95,7 +95,9 @@ def _message(grouping: Grouping, rows: list[Row]) -> str:
             "add a `patient_id` column, or set `patient_pattern` to the part of a name that is the patient"
         )
         remedy += (
-            f", as in `patient_pattern: '{pattern}'`" if (pattern := _pattern(shared, members[0])) else ""
+            f", as in `patient_pattern: '{pattern}'`"
+            if (pattern := _pattern(shared, members[0], rows))
+            else ""
         )
     return (
         f"{source} the {sizes.total():,} samples in {len(sizes):,} groups, such as {quoted_cells(members)}, "
@@ -104,8 +106,8 @@ def _message(grouping: Grouping, rows: list[Row]) -> str:
     )
 
 
-def _pattern(start: str, name: str) -> str:
-    """Suggest a regular expression for names that start as this one does."""
-    if not name.casefold().startswith(start):
-        return ""
-    return "^" + re.sub(r"\d+", r"\\d+", re.escape(name[: len(start)]).replace(r"\-", "-"))
+def _pattern(start: str, name: str, rows: list[Row]) -> str:
+    """Suggest a regular expression for the `start` of this name, if every name starts in that way."""
+    pattern = "^" + re.sub(r"\d+", r"\\d+", re.escape(name[: len(start)]).replace(r"\-", "-"))
+    fits = name.casefold().startswith(start) and all(re.match(pattern, row["sample_id"]) for row in rows)
+    return pattern if fits else ""

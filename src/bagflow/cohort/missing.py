@@ -7,7 +7,7 @@ _WORDS = {
     *("", "na", "n/a", "n.a", "#n/a", "#na", "nan", "nat", "null", "n/d", "n.d", "n/k", "k.a"),
     *("unknown", "unk", "missing", "tbd", "pending", "discrepancy", "unavailable", "unspecified"),
     *("unreported", "undetermined", "unevaluable", "no data", "no information", "no result", "no value"),
-    *("blank", "empty", "cannot be assessed", "cannot be determined", "not allowed to collect"),
+    *("cannot be assessed", "cannot be determined", "not allowed to collect"),
 }
 _NOT_KNOWN = re.compile(
     r"(data )?not ?(available|applicable|evaluated|evaluable|reported|assessed|assessable|done|known"

@@ -131,9 +131,8 @@ def describe(patients: Sequence[str], outcomes: Outcomes) -> str:
     elif isinstance(task, Survival):
         pairs = [value for value in known if isinstance(value, tuple)]
         longest = max(time for time, _ in pairs)
-        summary = (
-            f"{sum(event for _, event in pairs):,} events, followed for up to {longest:,.4g} {task.unit}"
-        )
+        n_events = sum(event for _, event in pairs)
+        summary = f"{n_events:,} with the event, followed for up to {round(longest, 1):,g} {task.unit}"
     else:
         numbers = [value for value in known if isinstance(value, float)]
         summary = f"from {min(numbers):g} to {max(numbers):g}"

@@ -8,7 +8,19 @@ from functools import cached_property
 from pathlib import Path
 
 from bagflow.cohort.barcodes import short_barcodes
-from bagflow.cohort.formats import DICOM, FEATURES, ITK, NIFTI, PICTURES, SLIDES, TIFF
+from bagflow.cohort.formats import (
+    ANALYZE,
+    DICOM,
+    FEATURES,
+    ITK,
+    NIFTI,
+    PICTURES,
+    SLIDES,
+    TIFF,
+    ZARR,
+    is_slide_folder,
+    named,
+)
 from bagflow.errors import InputError
 from bagflow.utils.wording import listed
 
@@ -21,8 +33,7 @@ _KNOWN = (
     *ITK,
     *FEATURES,
     ".zip",
-    ".hdr",
-    ".img",
+    *ANALYZE,
 )
 _EXTENSION = re.compile(rf"(?<=.)({'|'.join(map(re.escape, _KNOWN))})$", re.IGNORECASE)
 
@@ -30,7 +41,7 @@ _EXTENSION = re.compile(rf"(?<=.)({'|'.join(map(re.escape, _KNOWN))})$", re.IGNO
 def default_id(path: Path) -> str:
     """Return a file's name without its extension. Other dots stay, as in TCGA's names and DICOM's."""
     name = unicodedata.normalize("NFC", path.name)
-    return name if path.is_dir() else _EXTENSION.sub("", name)
+    return name if path.is_dir() and not named(path, ZARR) else _EXTENSION.sub("", name)
 
 
 def name_of(text: str) -> str:
@@ -92,13 +103,17 @@ class Finder:
         visited = {self.slides}
         for parent, folders, files in os.walk(self.slides, followlinks=True):
             here = Path(parent)
+            names = list(filter(_EXTENSION.search, files))
             for folder in sorted(folders):
                 target = (here / folder).resolve()
                 if folder.startswith(".") or target in visited:
                     folders.remove(folder)
+                elif is_slide_folder(here / folder):  # its thousands of chunks are no scans
+                    folders.remove(folder)
+                    names.append(folder)
                 visited.add(target)
             within = here.relative_to(self.slides).parts
-            for name in (*folders, *filter(_EXTENSION.search, files)):
+            for name in (*folders, *names):
                 for key in {name, _EXTENSION.sub("", name), "/".join((*within, name)), *short_barcodes(name)}:
                     scans[unicodedata.normalize("NFC", key)].append(here / name)
         return scans

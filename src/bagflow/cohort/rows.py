@@ -51,6 +51,7 @@ class Issues:
 
     problems: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    target_notes: dict[str, list[str]] = field(default_factory=dict)
     training: bool = True
     """False when the sheet is only predicted, so that what matters only to training is not raised."""
 

@@ -17,7 +17,7 @@ Unit = Literal["days", "weeks", "months", "years"]
 
 def _as_text(given: Any) -> Any:
     """YAML reads `yes` and `no` as booleans. As text, they match a table's yes/no and true/false alike."""
-    return str(given) if isinstance(given, bool) else given
+    return ("yes" if given else "no") if isinstance(given, bool) else given
 
 
 def _as_list(given: Any) -> Any:
@@ -26,7 +26,7 @@ def _as_list(given: Any) -> Any:
 
 def _as_classes(given: Any) -> Any:
     """`[G1, G2]` is short for `{G1: G1, G2: G2}`."""
-    return {str(name): name for name in given} if isinstance(given, list | tuple) else given
+    return {str(_as_text(name)): name for name in given} if isinstance(given, list | tuple) else given
 
 
 def _short_for(key: str) -> BeforeValidator:
@@ -168,7 +168,7 @@ class Evaluation(Settings):
     seed: int = Field(default=0, ge=0, lt=2**32)
     """Decides the folds and the starting weights."""
     validation: float = Field(default=0.2, gt=0, le=0.5)
-    """The share of each fold's training patients that is set aside to choose the epoch."""
+    """The share of a fold's training patients in each inner fold, which chooses epochs and thresholds."""
     sensitivity: Share | None = None
     """For screening with two classes: the share of positive patients that the call must find, as in 0.95."""
     prevalence: Share | None = None

@@ -8,6 +8,7 @@ from bagflow.cohort.joining import Joined, join, patient_of
 from bagflow.cohort.leaks import check_leaks
 from bagflow.cohort.outcomes import Outcome, Outcomes, check_one_outcome, describe, read_outcomes
 from bagflow.cohort.patients import check_patients
+from bagflow.cohort.proxies import proxy_notes
 from bagflow.cohort.rows import Issues, Row, at_rows
 from bagflow.cohort.sample import Cohort, Sample
 from bagflow.cohort.scans import locate, repeated_rows
@@ -28,6 +29,8 @@ class ParsedSheet:
     notes: list[str]
     targets: dict[str, Cohort] = field(default_factory=dict)
     """With `targets`: the same samples for each, with its outcome and task. `cohort` then has no outcome."""
+    target_notes: dict[str, list[str]] = field(default_factory=dict)
+    """The notes that concern one target, which are not among `notes`."""
 
 
 def read_sheet(settings: SheetSettings, training: bool = True) -> ParsedSheet:
@@ -51,9 +54,8 @@ def parse(
         issues.problems += error.problems
         cohort = Cohort(samples=(), task=NO_TASK)
         targets = dict.fromkeys(settings.targets, cohort)
-    return ParsedSheet(
-        cohort, list(dict.fromkeys(issues.problems)), list(dict.fromkeys(issues.notes)), targets
-    )
+    problems, notes = (list(dict.fromkeys(lines)) for lines in (issues.problems, issues.notes))
+    return ParsedSheet(cohort, problems, notes, targets, issues.target_notes)
 
 
 def _read_cohorts(
@@ -77,7 +79,12 @@ def _read_cohorts(
             f"{at_rows(row.number for row in unlabelled)}no label, so neither trained on nor tested."
         )
     known = {row for some in labelled.values() for row in some}
-    splits = read_splits(joined, set(map(patient_of, known)), settings) if issues.training else ()
+    # A target's folds must not depend on which patients the other targets have.
+    splits = (
+        read_splits(joined, set(map(patient_of, rows if settings.targets else known)), settings)
+        if issues.training
+        else ()
+    )
 
     order = sorted((at for at, row in enumerate(rows) if row in usable), key=lambda at: rows[at]["sample_id"])
     samples = [
@@ -95,7 +102,9 @@ def _read_cohorts(
             _for_target(s, found.values[at], names) for s, at in zip(samples, order, strict=True)
         )
         flow = joined.flow_for(labelled[name])
-        return shared.subset(with_outcomes).model_copy(update={"task": found.task, "flow": flow, **fields})
+        cohort = shared.subset(with_outcomes).model_copy(update={"task": found.task, "flow": flow, **fields})
+        _notes_of(name, issues).extend(proxy_notes(cohort) if issues.training else [])
+        return cohort
 
     if not settings.targets:
         return cohort_of(None, [joined.label]), {}
@@ -133,8 +142,12 @@ def _read_target(
         found.problems += error.problems
     prefix = f"Target `{name}`. " if name else ""
     issues.problems += [prefix + problem for problem in found.problems]
-    issues.notes += [prefix + note for note in found.notes]
+    _notes_of(name, issues).extend(prefix + note for note in found.notes)
     return unknown
+
+
+def _notes_of(target: str | None, issues: Issues) -> list[str]:
+    return issues.target_notes.setdefault(target, []) if target else issues.notes
 
 
 def _variables_for(variables: Variables, headings: list[str | None]) -> dict[str, tuple[str, ...]]:

@@ -5,9 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from bagflow.cohort.cells import clean, id_key
+from bagflow.cohort.cells import clean
 from bagflow.cohort.dates import quoted_cells
 from bagflow.cohort.headers import Header, find_header, no_header
+from bagflow.cohort.labels import label_key
 from bagflow.cohort.missing import is_missing
 from bagflow.cohort.rows import HEADINGS, ROLES, count_split_columns, unstack_splits
 from bagflow.cohort.table import read_tables
@@ -87,7 +88,7 @@ def _read_file(path: Path) -> list[list[Roles]]:
 
 def roles_by_fold(pairs: list[tuple[str, str]]) -> list[Roles]:
     """Turn each id's fold into each fold's roles."""
-    pairs = [(name, id_key(fold)) for name, fold in pairs if fold.startswith("-") or not is_missing(fold)]
+    pairs = [(name, label_key(fold)) for name, fold in pairs if fold.startswith("-") or not is_missing(fold)]
     folds = sorted({fold for _, fold in pairs}, key=_natural)
     if folds and all(fold in ROLES for fold in folds):
         return [pairs]

@@ -48,7 +48,7 @@ def read_splits(joined: Joined, known: set[str], settings: SheetSettings) -> Spl
 
 
 def _from_files(evaluation: Evaluation, rows: list[Row], known: Collection[str], issues: Issues) -> Splits:
-    """Read `evaluation.splits` for these rows. `known` are the patients who have an outcome."""
+    """Read `evaluation.splits` for these rows. `known` are the patients who need a fold."""
     listed = read_files(evaluation.splits)
     find_patient = _patient_finder(rows)
     names = {name for folds in listed for fold in folds for name, _ in fold}
