@@ -1,24 +1,33 @@
-"""The CPU time of `evaluate` and `report`, and the report's size, on a made-up study.
+"""The CPU time of drawing and reporting, and the pages' sizes, on a made-up study of copies of one slide.
 
-python -m benchmarks.report FOLDER SLIDES TILES_A_SLIDE MODELS HEATMAP.jpg
+python -m benchmarks.report FOLDER PATIENTS SLIDE
 """
 
-import resource
 import sys
 from pathlib import Path
 from time import process_time
 
-from bagflow.render.style import MODEL_TITLES
-from tests.evaluation.studies import fabricate, measure, write_report
+from bagflow.render.heatmaps import draw_heatmaps
+from bagflow.render.report.masks import write_masks_page
+from bagflow.render.report.study import write_report
+from bagflow.study.paths import ResultPaths
+from bagflow.study.study import Study
+from tests.evaluation.predictors import TWO
+from tests.render.studies import fabricate
+
+MODELS = ["ensemble", "dsmirl", "linear"]
 
 if __name__ == "__main__":
-    folder, heatmap = Path(sys.argv[1]).absolute(), Path(sys.argv[5]).absolute()
-    slides, tiles, models = map(int, sys.argv[2:5])
-    ids = ["<script>", *(f"slide {number}" for number in range(1, slides))]
-    config = fabricate(folder, ids, models=list(MODEL_TITLES)[::-1][:models], tiles=tiles, heatmap=heatmap)
-    for stage in (measure, write_report):
+    paths, patients, slide = ResultPaths(Path(sys.argv[1])), int(sys.argv[2]), Path(sys.argv[3]).absolute()
+    config = fabricate(paths.folder, TWO, patients, slide=slide, drawn=False, models=MODELS)
+    study = Study.load(paths.study)
+    for stage, run in {
+        f"heatmaps of {len(MODELS)} models": lambda: draw_heatmaps(study, MODELS, paths, 1),
+        "masks": lambda: write_masks_page(study, paths, 1),
+        "report": lambda: write_report(study, config, paths),
+    }.items():
         start = process_time()
-        stage(folder, config)
-        print(f"{stage.__name__}: {process_time() - start:.1f} s")
-    print(f"report.html: {(folder / 'report.html').stat().st_size / 1e6:.1f} MB")
-    print(f"Peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.1f} GB")
+        run()
+        print(f"{stage}: {process_time() - start:.1f} s")
+    for page in map(paths.page, ("report", "masks")):
+        print(f"{page.name}: {page.stat().st_size / 1e6:.1f} MB")

@@ -1,121 +1,189 @@
-from urllib.parse import unquote
+"""What the reports say, for every task, against figures that are worked out here from predictions.csv."""
+
+import re
+from base64 import b64decode
 from xml.etree import ElementTree
 
+import numpy as np
 import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import cohen_kappa_score, roc_auc_score
 
-from bagflow.tasks.classification import Classification
+from bagflow.config import Config
+from bagflow.render.figures.catalogue import OF_EVERY_TASK, PLOTS
+from bagflow.render.report import gallery
+from bagflow.render.report.overview import write_overview
+from bagflow.render.report.study import load_results, write_external_report, write_report
+from bagflow.study.paths import ResultPaths
+from bagflow.study.study import Study
+from bagflow.tasks import Survival
 from bagflow.utils.spreadsheets import read_csv
-from tests.evaluation.studies import fabricate, measure, write_report
+from tests.evaluation.null_cohorts import TASKS
+from tests.evaluation.predictors import THREE
+from tests.render.studies import fabricate
 
-IDS = ["<script>alert(1)</script>", "007", "a b#c?.d", *(f"s{number}" for number in range(21))]
+SURVIVAL = Survival(unit="years", horizon=0.5)
+CLINICAL = {"models": ["ensemble", "linear"], "covariates": ["Age", "Sex"], "subgroups": ["Sex"]}
 
 
-def reported(folder, **settings):
-    config = fabricate(folder, IDS, **settings)
-    measure(folder, config)
-    write_report(folder, config)
-    return BeautifulSoup((folder / "report.html").read_bytes(), "html.parser")
+def read(path):
+    return BeautifulSoup(path.read_bytes(), "html.parser")
 
 
 def text(element):
-    return " ".join(element.get_text(" ").split())
+    return " ".join(element.get_text().split())
+
+
+def svg_text(path):
+    return [part.strip() for part in ElementTree.parse(path).getroot().itertext() if part.strip()]
+
+
+def predictions(paths, model):
+    return read_csv(paths.table("predictions"), ["bag_id"]).loc[lambda rows: rows["model"] == model]
+
+
+def reported(folder, task, **settings):
+    config, paths = fabricate(folder, task, **settings), ResultPaths(folder)
+    write_report(Study.load(paths.study), config, paths)
+    return paths, read(paths.page("report"))
 
 
 @pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    return tmp_path_factory.mktemp("report") / "Camelyon16"
+def survival(tmp_path_factory):
+    """A study of one target, which has covariates and an external cohort."""
+    study = ResultPaths(tmp_path_factory.mktemp("survival"))
+    paths, oslo = study.target("os"), study.target("os").external("oslo")
+    config = fabricate(paths.folder, SURVIVAL, 30, **CLINICAL)
+    config = config.model_copy(update={"external": {"oslo": None}})
+    fabricate(oslo.folder, SURVIVAL, 12, external=True, seed=1, **CLINICAL)
+    write_external_report(Study.load(oslo.study), config, oslo, paths, "oslo", "os")
+    write_report(Study.load(paths.study), config, paths, external={"oslo": oslo}, target="os")
+    write_overview(Study.load(paths.study), config, study, {"os": paths})
+    return study, paths, oslo
 
 
-@pytest.fixture(scope="module")
-def page(folder):
-    return reported(folder, models=("dsmirl", "mean", "attmil"), repeats=2)
+def concordance(rows):
+    pairs = rows.merge(rows, on="fold").query("event_x == 1 and time_x < time_y")
+    return (pairs["risk_x"] > pairs["risk_y"]).mean()
 
 
-def test_it_opens_with_the_answer_its_spread_and_the_exclusions(page, folder):
-    rows = pd.read_csv(folder / "predictions.csv").query("model == 'dsmirl'")
-    aurocs = pd.Series(roc_auc_score(own["label"], own["p_tumour"]) for _, own in rows.groupby("repeat"))
-    opening = text(page.body).split("Held-out results")[0]
-    assert (
-        f"On 24 held-out patients (12 normal, 12 tumour), DSMIRL has an AUROC of {aurocs.mean():.3f}"
-        in opening
-    )
-    assert f"(SD) was {aurocs.std():.3f}" in opening
-    assert "<i>lost : It is blank." in opening
-    assert "attmil may have collapsed: in 4 folds it gives every instance nearly the same" in opening
-    assert opening.count("may have collapsed") == 1
+def test_survival_opens_with_its_answer_the_added_value_and_the_external_cohort(survival):
+    study, paths, oslo = survival
+    rows, external = predictions(paths, "ensemble"), predictions(oslo, "ensemble").assign(fold=0)
+    clinical, joint = (concordance(predictions(paths, name)) for name in ("clinical", "ensemble+clinical"))
+    for page in (paths.page("report"), study.page("report")):
+        for expected in (
+            f"On 30 patients ({rows['event'].sum()} events) held out from training, "
+            f"the C-index of Ensemble is {concordance(rows):.3f} (95% CI",
+            f"is {clinical:.3f} from the clinical data alone, and {joint:.3f} with the slides as well: "
+            f"a difference of {joint - clinical:+.3f}",
+            f"cohort oslo, the C-index of Ensemble is {concordance(external):.3f}",
+            f"The baseline to beat is Linear, at {concordance(predictions(paths, 'linear')):.3f}",
+        ):
+            assert expected in text(read(page))
+    beside = f"held out in the study itself, the C-index of Ensemble is {concordance(rows):.3f}"
+    assert beside in text(read(oslo.page("report")))
 
 
-def test_users_text_stays_text_and_every_link_leads_to_a_file(page, folder):
-    assert not page.find_all(["script", "i"])
-    assert IDS[0] in text(page)
-    assert all(picture["src"].startswith("data:") for picture in page.find_all("img"))
-    links = {unquote(link["href"]) for link in page.find_all("a") if not link["href"].startswith("#")}
-    assert {link for link in links if not (folder / link).exists()} == {"samples.csv"}
-    assert sum(link.endswith(".jpg") for link in links) == len(IDS)
-    assert "=$Oslo^$ (n=2)" in ElementTree.parse(folder / "figures/sites.svg").getroot().itertext()
-    assert set(pd.read_csv(folder / "metrics_by_site.csv")["site"]) == {"007", "'=$Oslo^$"}
+def test_kaplan_meier_carries_its_numbers_at_risk(survival):
+    rows, shown = predictions(survival[1], "ensemble"), svg_text(survival[1].figure("kaplan_meier", "svg"))
+    ticks = [float(word) for word in shown[: shown.index("Time (years)")] if re.fullmatch(r"[\d.]+", word)]
+    for group, members in rows.groupby("risk_group"):
+        start = shown.index(f"{group.capitalize()} risk") + 1
+        assert shown[start : start + len(ticks)] == [str((members["time"] >= t).sum()) for t in ticks]
+    assert any(line.startswith(f"C-index {concordance(rows):.3f} (95% CI") for line in shown)
 
 
-def test_each_figure_is_a_vector_file_beside_its_table(page, folder):
-    drawn = sorted((folder / "figures").glob("*.svg"))
-    assert len(drawn) == 7
-    for figure in drawn:
-        assert b"<image" not in figure.read_bytes()
-        assert "dsmirl" in set(pd.read_csv(figure.with_suffix(".csv"))["model"])
+def test_every_flagged_external_patient_is_named_and_warned_of_in_their_row(survival):
+    page = read(survival[2].page("report"))
+    flagged = [f"<b>patient {number}" for number in range(10)]
+    assert f"do not trust. 10 patients: {', '.join(flagged)}" in text(page)
+    rows = page.select(".cases tr")[1:]
+    assert ["do not trust" in text(row) for row in rows] == [True] * 10 + [False] * 2
+    assert {text(row.td) for row in rows[:10]} == set(flagged)
 
 
-def test_folds_sites_and_outlines_are_measured(page, folder):
-    predictions = read_csv(folder / "predictions.csv", ["bag_id"])
-    by_fold = pd.read_csv(folder / "metrics_by_fold.csv").query("metric == 'auroc'")
-    assert by_fold.set_index(["model", "repeat", "fold"])["value"].to_dict() == pytest.approx(
-        {
-            place: roc_auc_score(own["label"], own["p_tumour"])
-            for place, own in predictions.groupby(["model", "repeat", "fold"])
-        }
-    )
-    assert "=$Oslo^$ 2 undefined" in text(page)
-    found = pd.read_csv(folder / "metrics.csv").query("model == 'dsmirl'").set_index("metric")["value"]
-    assert found["tile_auroc":].tolist() == [1, 0.5, 1, 2]
-
-
-def test_the_gallery_leads_with_the_most_confident_error(page, folder):
-    rows = read_csv(folder / "predictions.csv", ["bag_id"]).query("model == 'dsmirl' and repeat == 0")
-    errors = rows[rows["label"] != rows["predicted"]].set_index("bag_id")
-    shown = page.find("h3", string="Most confident errors").find_next("summary").b.text
-    alike = errors[errors["label"] == errors["label"][shown]]
-    assert shown == alike[["p_normal", "p_tumour"]].max(axis=1).idxmax()
-
-
-def test_pen_profiles_the_paper_and_the_methods_are_shown(page, folder):
+def test_the_flow_methods_and_checklist_account_for_everyone(survival):
+    paths = survival[1]
+    flow = pd.read_csv(paths.figure("flow", "csv"))
+    assert flow["patients"].tolist() == [36, 2, 0, 3, 31, 1, 30]
+    methods = paths.methods.read_text()
     for expected in (
-        "normal 0 of 12 0.0% tumour 12 of 12 10.0%",
-        "007 0 of 22 =$Oslo^$ 2 of 2",
-        "paper 0.953",
-    ):
-        assert expected in text(page)
-    methods = (folder / "methods.txt").read_text().strip()
-    assert methods in text(page)
-    for expected in (
-        "DSMIRL, Mean pooling and AttMIL",
-        "(K = 4)",
-        "sha256 5d06",
-        "2 repeats (seed 0",
-        "torch 1.0",
+        "Of 36 patients listed, we left out 2 outside the selection, 3 with no known outcome and 1 whose",
+        "Dual Space Multiple Instance Representative Learning (DSMIRL; Zhang et al., BMVC 2022)",
+        "into 4 clusters.",
+        "The covariates were Age and Sex.",
+        "oslo, with 12 patients",
+        "checksum 5d06.",
     ):
         assert expected in methods
+    assert not re.search(r"[a-z]\.[A-Z]| [.,]|None|nan|[{}_`]", methods)
+    states = {text(row.td): text(row.select("td")[1]) for row in read(paths.page("tripod")).select("tr")[1:]}
+    assert (states["20c"], states["8a"], states["1, 2"]) == ("Filled", "Partly", "For the authors")
 
 
-def test_three_classes_and_two_slides_a_patient(tmp_path):
-    page = reported(tmp_path / "s", classes=Classification(names=("$a^$", "<i>", "_c")), each=2)
-    rows = pd.read_csv(tmp_path / "s/predictions.csv")
-    auroc = roc_auc_score(rows["label"], rows.filter(like="p_"), multi_class="ovr")
-    assert f"(4 $a^$, 4 <i>, 4 _c), DSMIRL has an AUROC of {auroc:.3f}" in text(page)
-    assert "paper" not in text(page)
-    instances = pd.read_parquet(tmp_path / "s/instances/dsmirl.parquet")
-    highest = instances.groupby("sample_id")["probability"].max()
-    for case in page.select("details:has(img)"):
-        own = [link.text for link in case.p.find_all("a")]
-        assert case.img["alt"] == f"Heatmap of {highest[own].idxmax()}"
+def test_each_figure_is_a_vector_file_beside_its_table_and_inside_the_page(survival):
+    paths = survival[1]
+    held = {
+        a["download"]: b64decode(a["href"].split(",")[1])
+        for a in read(paths.page("report")).select("a[download]")
+    }
+    for name in (*SURVIVAL.plots, *OF_EVERY_TASK):
+        for kind in ("svg", "pdf", "csv"):
+            assert held[f"{name}.{kind}"] == paths.figure(name, kind).read_bytes()
+        assert b"<image" not in held[f"{name}.svg"]
+    assert "=$Oslo^$, n = 20" in svg_text(paths.figure("sites", "svg"))
+
+
+def test_pages_speak_a_clinicians_words_and_users_text_stays_text(survival):
+    study, paths, oslo = survival
+    for path in (study.page("report"), paths.page("report"), paths.page("masks"), oslo.page("report")):
+        page = read(path)
+        assert not page.find_all(["script", "i"])
+        assert "<i>lost 0.: Its mpp is missing" in text(page)
+        words = text(page.body).split("Methods We analysed")[0]
+        assert not re.search(r"`|\b(bags?|instances?|nan|None)\b", words)
+
+
+def test_a_measurement_is_judged_against_the_training_mean(tmp_path):
+    paths, page = reported(tmp_path, TASKS["regression"], patients=12)
+    rows = predictions(paths, "dsmirl")
+    errors, naive = (rows["predicted"] - rows["label"]).abs(), rows["label"].abs().mean()
+    assert f"the mean absolute error of DSMIRL is {errors.mean():#.3g} (95% CI" in text(page)
+    assert f"against {naive:#.3g} from always predicting the training mean" in text(page)
+    listed = [text(row.td) for row in page.select(".cases tr")[1:]]
+    assert listed == rows["bag_id"][errors.sort_values(ascending=False).index].tolist()
+
+
+def test_grades_lead_with_kappa(tmp_path):
+    paths, page = reported(tmp_path, TASKS["ordinal"], patients=12)
+    rows = predictions(paths, "dsmirl")
+    kappa = cohen_kappa_score(rows["label"], rows["predicted"], weights="quadratic")
+    assert f"the quadratic kappa of DSMIRL is {kappa:.3f}" in text(page)
+
+
+def test_each_of_three_classes_has_its_own_curve_and_auroc(tmp_path):
+    paths, page = reported(tmp_path, THREE, patients=12, each=2, paper="camelyon16")
+    rows, legend = predictions(paths, "dsmirl"), " ".join(svg_text(paths.figure("roc", "svg")))
+    aurocs = [roc_auc_score(rows["label"] == name, rows[f"p_{name}"]) for name in THREE.names]
+    assert re.findall(r"DSMIRL ([\d.]+) \(", legend) == [f"{auroc:.3f}" for auroc in aurocs]
+    assert f"the AUROC of DSMIRL is {np.mean(aurocs):.3f}" in text(page)
+    assert "paper 0.953" in text(page)
+
+
+def test_heatmaps_shrink_and_then_stop_to_keep_the_page_small(survival, monkeypatch):
+    paths = survival[1]
+    config = Config(samples="s.csv", **CLINICAL)
+    results = load_results(Study.load(paths.study), config, paths, {})
+    whole = gallery.gallery(results)
+    featured = sum(len(h.picture.url) for group in whole.featured.values() for h in group)
+    monkeypatch.setattr(gallery, "ROOM_BYTES", featured + 20_000)
+    small = gallery.gallery(results)
+    assert whole.missing == 0 < small.missing < len(whole.others)
+    assert all(heatmap.is_reduced for heatmap in small.others)
+
+
+@pytest.mark.parametrize("task", [*TASKS.values(), SURVIVAL])
+def test_every_plot_that_a_task_names_exists(task):
+    assert set(task.plots) <= PLOTS.keys()

@@ -52,6 +52,7 @@ METRICS = {
     "brier_baseline": _error("Brier score of Kaplan-Meier alone", highest=1),
     # These judge instances, not bags: see localisation.py.
     "tile_auroc": Metric("Tile AUROC", chance=0.5, has_interval=False),
+    "share_kept": Metric("Share of tiles kept", has_interval=False),
     "representative_precision": Metric("Precision of representatives", has_interval=False),
     "representative_recall": Metric("Recall of representatives", has_interval=False),
     "representative_enrichment": Metric(

@@ -30,6 +30,10 @@ class ModelInfo:
 
     title: str = ""
     """How reports name it. By default, its name."""
+    method: str = ""
+    """A sentence for a paper's methods that spells out its name, cites it, and says what it does."""
+    is_baseline: bool = False
+    """Whether reports show it as the model to beat."""
     section: str | None = None
     """The section of the config that holds its own settings."""
     learns_attention: bool = True
@@ -57,12 +61,18 @@ class Catalogue(Mapping[str, type[Any]]):
     def info(self, name: str) -> ModelInfo:
         if name == CLINICAL:
             return ModelInfo(
-                title="Clinical", learns_attention=False, reads_images=False, reads_covariates=True
+                title="Clinical",
+                method="The clinical model was a ridge regression on the covariates alone.",
+                learns_attention=False,
+                reads_images=False,
+                reads_covariates=True,
             )
         if name.endswith(JOINT_SUFFIX):
             image_model = name.removesuffix(JOINT_SUFFIX)
             info = self.info(image_model)
             joint: dict[str, Any] = {"parts": (image_model, CLINICAL), "learns_attention": False}
+            method = "The joint model was a weighted sum of the image model's score and the clinical model's."
+            joint |= {"method": method, "is_baseline": False}
             return replace(info, title=f"{info.title} + clinical", reads_covariates=True, **joint)
         declared = _assignments(self._file(name)).get("INFO")
         keywords = declared.keywords if isinstance(declared, ast.Call) else []

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
+from bagflow.cohort.sample import Sample
 from bagflow.render.wording import amount
 from bagflow.tasks import Task
 
@@ -30,6 +31,10 @@ class Outcomes(ABC):
     @abstractmethod
     def counts(self, rows: pd.DataFrame) -> str:
         """Sum up the known outcomes, as in "12 normal, 12 tumour"."""
+
+    @abstractmethod
+    def group(self, sample: Sample) -> str:
+        """Name the group of outcomes that a sample belongs to."""
 
     @abstractmethod
     def outcomes(self, rows: pd.DataFrame) -> list[str]:
@@ -67,6 +72,9 @@ class ClassOutcomes(Outcomes):
     def counts(self, rows: pd.DataFrame) -> str:
         return ", ".join(f"{(rows['label'] == name).sum():,} {name}" for name in self.task.classes)
 
+    def group(self, sample: Sample) -> str:
+        return str(sample.label)
+
     def outcomes(self, rows: pd.DataFrame) -> list[str]:
         return [label if isinstance(label, str) else "" for label in rows["label"]]
 
@@ -80,14 +88,11 @@ class ClassOutcomes(Outcomes):
         }
 
     def judge(self, rows: pd.DataFrame) -> pd.DataFrame:
-        """A `threshold` column, if there is one, holds the probability from which the finding is called."""
+        """An optional `threshold` column holds the probability from which the last class is called."""
         probabilities, calls = self._probabilities(rows).clip(1e-12), self._calls(rows)
         if len(self.task.classes) == 2 and "threshold" in rows:
-            threshold, is_finding = (
-                rows[["threshold"]].to_numpy(),
-                np.array(self.task.classes) == self._finding,
-            )
-            probabilities = probabilities / np.where(is_finding, threshold, 1 - threshold)
+            threshold = np.nan_to_num(rows["threshold"].to_numpy(float), nan=0.5)
+            probabilities = probabilities / np.column_stack([1 - threshold, threshold])
         margin = np.log(probabilities[calls] / np.where(calls, 0, probabilities).max(1))
         known = rows["label"].notna().to_numpy()
         wrong = known & (rows["label"].astype(object) != rows["predicted"]).to_numpy()
@@ -121,6 +126,9 @@ class ValueOutcomes(Outcomes):
         labels = rows["label"].astype(float)
         return f"values from {amount(labels.min())} to {amount(labels.max())}"
 
+    def group(self, sample: Sample) -> str:
+        return "Any"
+
     def outcomes(self, rows: pd.DataFrame) -> list[str]:
         return ["" if pd.isna(label) else f"{label:.6g}" for label in rows["label"]]
 
@@ -149,6 +157,9 @@ class SurvivalOutcomes(Outcomes):
     def counts(self, rows: pd.DataFrame) -> str:
         events = int(rows["event"].sum())
         return f"{events:,} event{'s' * (events != 1)}"
+
+    def group(self, sample: Sample) -> str:
+        return "Event" if sample.event else "No event"
 
     def outcomes(self, rows: pd.DataFrame) -> list[str]:
         return [

@@ -1,70 +1,112 @@
-"""HTML pages that stand alone: no script, no network, and users' text escaped."""
+"""HTML pages that stand alone: no script, no network, every file inside them, and users' text escaped."""
 
+import re
 from base64 import b64encode
 from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
+from typing import Self
+from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
-import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from matplotlib.figure import Figure
+from markupsafe import Markup, escape
 from PIL import Image
 
-from bagflow.render.style import METRIC_TITLES, model_title, styled
+from bagflow import __version__
+from bagflow.evaluation.comparison import SIGNIFICANCE
+from bagflow.evaluation.metrics import METRICS
+from bagflow.mil.catalogue import MODELS
+from bagflow.render import wording
+from bagflow.render.style import Drawn
+from bagflow.study.paths import ResultPaths
 from bagflow.utils.files import atomic_write
 from bagflow.utils.spreadsheets import write_csv
-from bagflow.utils.wording import listed
+
+ZIP_ABOVE_BYTES = 200_000
+TYPES = {".csv": "text/csv", ".html": "text/html", ".pdf": "application/pdf", ".svg": "image/svg+xml"}
+
+
+def prose(text: str) -> Markup:
+    """Escape a message, and set the names that it quotes in backticks as code."""
+    return Markup(re.sub("`([^`]*)`", r"<code>\1</code>", str(escape(text))))
+
 
 TEMPLATES = Environment(
     loader=PackageLoader("bagflow.render"),
-    autoescape=True,
+    autoescape=lambda name: not str(name).endswith(".txt"),
     undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
 )
-TEMPLATES.globals["metric_titles"] = METRIC_TITLES
-TEMPLATES.filters.update(model_title=model_title, listed=listed)
+TEMPLATES.globals.update(METRICS=METRICS, SIGNIFICANCE=SIGNIFICANCE, VERSION=__version__)
+TEMPLATES.filters.update(model_title=MODELS.title, prose=prose)
+TEMPLATES.filters.update((function.__name__, function) for function in wording.FILTERS)
+
+
+@dataclass(frozen=True)
+class Download:
+    """A file that a page holds, as a data URL."""
+
+    name: str
+    url: str
+
+    @classmethod
+    def of(cls, path: Path) -> Self:
+        """Embed a file. A large table is zipped, so that the page can still be sent by e-mail."""
+        content = path.read_bytes()
+        if path.suffix != ".csv" or len(content) <= ZIP_ABOVE_BYTES:
+            return cls(path.name, _data_url(content, TYPES.get(path.suffix, "text/plain")))
+        with ZipFile(packed := BytesIO(), "w") as archive:
+            archive.writestr(ZipInfo(path.name), content, ZIP_DEFLATED)
+        return cls(f"{path.name}.zip", _data_url(packed.getvalue(), "application/zip"))
 
 
 @dataclass(frozen=True)
 class Exhibit:
-    """A figure in a page, which is also a vector file beside its table."""
+    """A figure in a page, with its files."""
 
-    picture: str
-    stem: str
-    """Of both files, from the page's folder."""
+    caption: str
+    svg: Download
+    pdf: Download
+    csv: Download
+
+    @classmethod
+    def read(cls, paths: ResultPaths, name: str, caption: str, section: str = "figures") -> Self:
+        return cls(
+            caption, *(Download.of(paths.figure(name, kind, section)) for kind in ("svg", "pdf", "csv"))
+        )
+
+    @classmethod
+    def save(
+        cls, drawn: Drawn, paths: ResultPaths, name: str, caption: str, section: str = "figures"
+    ) -> Self:
+        """Write a figure as SVG and PDF, beside its table. Call this inside `figure_style`."""
+        figure, table = drawn
+        for kind, undated in (("svg", {"Date": None}), ("pdf", {"CreationDate": None})):
+            with atomic_write(paths.figure(name, kind, section)) as draft:
+                figure.savefig(draft, metadata=undated)
+            figure.set_layout_engine(None)  # the first layout serves both, and takes half of the time
+        write_csv(table, paths.figure(name, "csv", section))
+        return cls.read(paths, name, caption, section)
 
 
-def write_page(template: str, path: Path, **values: object) -> None:
+@dataclass(frozen=True)
+class Picture:
+    url: str
+    width: int
+    height: int
+
+    @classmethod
+    def of(cls, image: Image.Image, max_px: int, *, compact: bool = False) -> Self:
+        """Embed an image, shrunk to fit. A compact one is a WebP, which is smaller but slower to make."""
+        image.thumbnail((max_px, max_px), Image.Resampling.HAMMING, reducing_gap=1)
+        kind, options = ("webp", {"quality": 55, "method": 2}) if compact else ("jpeg", {"quality": 75})
+        image.save(encoded := BytesIO(), kind, **options)
+        return cls(_data_url(encoded.getvalue(), f"image/{kind}"), *image.size)
+
+
+def write_page(template: str, path: Path, /, **values: object) -> None:
     with atomic_write(path) as draft:
         draft.write_text(TEMPLATES.get_template(template).render(values), encoding="utf-8")
 
 
-def embedded(picture: Image.Image, max_px: int) -> str:
-    picture.thumbnail((max_px, max_px))
-    jpeg = BytesIO()
-    picture.save(jpeg, "jpeg", quality=80)
-    return f"data:image/jpeg;base64,{b64encode(jpeg.getvalue()).decode()}"
-
-
-def embedded_figure(figure: Figure) -> str:
-    return _embedded_svg(_svg(figure))
-
-
-def exhibit(figure: Figure, table: pd.DataFrame, folder: Path, stem: str) -> Exhibit:
-    svg = _svg(figure)
-    with atomic_write(folder / f"{stem}.svg") as draft:
-        draft.write_bytes(svg)
-    write_csv(table, folder / f"{stem}.csv")
-    return Exhibit(_embedded_svg(svg), stem)
-
-
-@styled
-def _svg(figure: Figure) -> bytes:
-    svg = BytesIO()
-    figure.savefig(svg, format="svg", metadata={"Date": None})
-    return svg.getvalue()
-
-
-def _embedded_svg(svg: bytes) -> str:
-    return f"data:image/svg+xml;base64,{b64encode(svg).decode()}"
+def _data_url(content: bytes, kind: str) -> str:
+    return f"data:{kind};base64,{b64encode(content).decode()}"

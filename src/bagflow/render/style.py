@@ -1,74 +1,55 @@
-"""What the figures and pages have in common."""
+"""What the figures have in common."""
 
-from collections.abc import Callable
-from functools import wraps
+from collections.abc import Iterator
+from contextlib import contextmanager
 from math import ceil
-from typing import ParamSpec, TypeVar
+from typing import Any
 
+import pandas as pd
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-P = ParamSpec("P")
-R = TypeVar("R")
+Drawn = tuple[Figure, pd.DataFrame]
+"""A figure, and the table behind it."""
 
-MODEL_TITLES = {
-    "max": "Max pooling",
-    "mean": "Mean pooling",
-    "attmil": "AttMIL",
-    "dsmil": "DSMIL",
-    "clam_sb": "CLAM-SB",
-    "clam_mb": "CLAM-MB",
-    "transmil": "TransMIL",
-    "dsmirl": "DSMIRL",
-}
-METRIC_TITLES = {
-    "auroc": "AUROC",
-    "auprc": "AUPRC",
-    "accuracy": "Accuracy",
-    "balanced_accuracy": "Balanced accuracy",
-    "f1": "F1",
-    "sensitivity": "Sensitivity",
-    "specificity": "Specificity",
-    "brier": "Brier score",
-    "calibration_error": "Calibration error",
-    "tile_auroc": "Tile AUROC",
-    "representative_precision": "Precision of representatives",
-    "representative_recall": "Recall of representatives",
-    "representative_enrichment": "Enrichment",
-    "share_kept": "Share of instances kept",
-}
-PANELS_IN_A_ROW = 4
+PANELS_IN_A_ROW = 3
+SIDE_INCHES = 3.9
+GUIDE: dict[str, Any] = {"color": "0.65", "ls": "--", "lw": 1}
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#8c564b", "#7f7f7f")
+"""Most are Okabe and Ito's, which colour-blind readers can tell apart."""
 
 
-def model_title(name: str) -> str:
-    return MODEL_TITLES.get(name, name)
+@contextmanager
+def figure_style() -> Iterator[None]:
+    """Apply the style while figures are drawn and saved. Text stays editable, and is never read as TeX."""
+    with rc_context(
+        {
+            "text.parse_math": False,
+            "svg.fonttype": "none",
+            "svg.hashsalt": "bagflow",
+            "pdf.fonttype": 42,
+            "axes.prop_cycle": f"cycler(color={list(COLOURS)})",
+            "axes.spines.top": False,
+            "axes.spines.right": False,
+            "axes.titlesize": 9,
+            "figure.titlesize": 9,
+            "font.size": 9,
+            "legend.fontsize": 7.5,
+            "legend.title_fontsize": 7.5,
+            "legend.frameon": False,
+            "legend.labelspacing": 0.25,
+        }
+    ):
+        yield
 
 
-def styled(function: Callable[P, R]) -> Callable[P, R]:
-    """For all that draws or saves a figure. Text stays text: never read as mathematics, and editable."""
-
-    @wraps(function)
-    def wrapper(*args: P.args, **kwargs: P.kwargs) -> R:
-        with rc_context(
-            {
-                "text.parse_math": False,
-                "svg.fonttype": "none",
-                "svg.hashsalt": "bagflow",
-                "axes.spines.top": False,
-                "axes.spines.right": False,
-                "axes.titlesize": 10,
-                "font.size": 9,
-                "legend.frameon": False,
-            }
-        ):
-            return function(*args, **kwargs)
-
-    return wrapper
-
-
-def panels(count: int, width_inches: float, height_inches: float) -> tuple[Figure, list[Axes]]:
-    """A figure of `count` panels, each of that size."""
-    rows, columns = ceil(count / PANELS_IN_A_ROW), min(count, PANELS_IN_A_ROW)
+def panels(
+    count: int, title: str, width_inches: float = SIDE_INCHES, height_inches: float = SIDE_INCHES
+) -> tuple[Figure, list[Axes]]:
+    """Start a figure of `count` panels, each of that size, in rows of about equal length."""
+    rows = ceil(count / PANELS_IN_A_ROW)
+    columns = ceil(count / rows)
     figure = Figure((width_inches * columns, height_inches * rows), layout="constrained")
+    figure.suptitle(title, wrap=True)
     return figure, [figure.add_subplot(rows, columns, number + 1) for number in range(count)]

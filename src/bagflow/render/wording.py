@@ -1,10 +1,11 @@
 """How pages and figures word numbers, and what they call a study's patients, samples and tiles."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from math import floor, inf, isfinite, log10
 from typing import Any, Self
 
+from bagflow.evaluation.comparison import SIGNIFICANCE
 from bagflow.evaluation.metrics import METRICS
 from bagflow.study.study import Study
 
@@ -13,8 +14,8 @@ Row = Mapping[str, Any]
 
 EPONYMS = ("Brier", "Spearman", "Uno")
 WARNINGS = {
-    "far_from_training": "Unlike the training data: do not trust",
-    "in_training": "Was trained on: too favourable",
+    "far_from_training": "Far outside the training data, so do not trust",
+    "in_training": "Among the training data, so too favourable",
     "n_excluded": "Some of its samples are excluded",
 }
 """What the flags of a prediction mean, by their columns."""
@@ -100,3 +101,32 @@ def p_value(p: float, prefix: str = "") -> str:
 
 def _decimals(value: float) -> int:
     return max(2 - floor(log10(abs(value))), 0) if value and isfinite(value) else 0
+
+
+def joined(words: Iterable[str]) -> str:
+    """Write `a, b and c`, however long."""
+    *first, last = words
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def strict_p(test: Row) -> float:
+    """Give the larger of a comparison's two p-values: for many tests, and for cross-validation."""
+    return float(max(test["p_holm"], test["p_corrected"]))
+
+
+def verdict(test: Row, p: float) -> str:
+    """Say whether a row of comparisons.csv shows its model to be better or worse than its reference."""
+    if not p < SIGNIFICANCE:
+        return "not shown to differ"
+    return "better" if (test["difference"] > 0) == METRICS[test["metric"]].higher_is_better else "worse"
+
+
+def difference(test: Row, prefix: str = "") -> str:
+    return estimate({**test, "value": test["difference"]}, "+", prefix)
+
+
+FILTERS: tuple[Callable[..., object], ...] = (
+    *(amount, counted, difference, estimate, hazard_ratio, interval, joined),
+    *(metric_name, number, p_value, plural, strict_p, value, verdict),
+)
+"""What the templates may use."""

@@ -17,6 +17,12 @@ class ResultPaths:
     def of(cls, study_file: Path) -> Self:
         return cls(study_file.parents[1])
 
+    def target(self, name: str) -> Self:
+        return type(self)(self.folder / "targets" / name)
+
+    def external(self, name: str) -> Self:
+        return type(self)(self.folder / "external" / name)
+
     @property
     def work(self) -> Path:
         return self.folder / "work"
@@ -38,6 +44,11 @@ class ResultPaths:
     @property
     def mask_cards(self) -> Path:
         return self.work / "masks.json"
+
+    @property
+    def links(self) -> Path:
+        """A stylesheet that shows the overview's links to its targets' reports."""
+        return self.work / "links.css"
 
     @property
     def methods(self) -> Path:

@@ -63,6 +63,10 @@ class Study(Settings):
         return {bag: samples[0].patient_id for bag, samples in self.every_bag.items()}
 
     @cached_property
+    def patient_of_sample(self) -> dict[str, str]:
+        return {sample.sample_id: sample.patient_id for sample in self.cohort.samples}
+
+    @cached_property
     def site_of(self) -> dict[str, str | None]:
         """By bag. One with samples from several sites is a group of its own."""
         bags = self.every_bag | self.bags

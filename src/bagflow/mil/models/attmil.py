@@ -36,5 +36,9 @@ class AttMILNetwork(Network):
         return Output(pooled(attention, instance_logits), instance_logits, attention, mask)
 
 
-INFO = ModelInfo(title="AttMIL")
+INFO = ModelInfo(
+    title="AttMIL",
+    method="Attention-based multiple-instance learning (AttMIL; Ilse et al., ICML 2018) predicts from a mean "
+    "of the instances with learned weights.",
+)
 MODEL = AttMIL

@@ -15,5 +15,9 @@ class MultiBranchCLAM(SingleBranchCLAM):
         return CLAMNetwork(self, features, classes, negative, branches=classes)
 
 
-INFO = ModelInfo(title="CLAM-MB")
+INFO = ModelInfo(
+    title="CLAM-MB",
+    method="Multi-branch clustering-constrained attention multiple-instance learning (CLAM-MB; Lu et al., "
+    "Nature Biomedical Engineering 2021) has one branch of gated attention for each class.",
+)
 MODEL = MultiBranchCLAM

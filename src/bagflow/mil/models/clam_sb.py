@@ -85,5 +85,9 @@ class CLAMNetwork(Network):
         return output.in_class.gather(2, real.topk(min(self.extremes, real.shape[2])).indices)
 
 
-INFO = ModelInfo(title="CLAM-SB")
+INFO = ModelInfo(
+    title="CLAM-SB",
+    method="Single-branch clustering-constrained attention multiple-instance learning (CLAM-SB; Lu et al., "
+    "Nature Biomedical Engineering 2021) pools the instances by gated attention.",
+)
 MODEL = SingleBranchCLAM

@@ -71,5 +71,9 @@ class DSMILNetwork(Network):
         return torch.cat([before, torch.zeros_like(logits[..., :1]), after], dim=-1)
 
 
-INFO = ModelInfo(title="DSMIL")
+INFO = ModelInfo(
+    title="DSMIL",
+    method="Dual-stream multiple-instance learning (DSMIL; Li et al., CVPR 2021) attends to the instances "
+    "that resemble the highest-scoring one.",
+)
 MODEL = DSMIL

@@ -107,5 +107,11 @@ class DSMIRLNetwork(Network):
         return logs.masked_fill(~kept, -torch.inf).logsumexp(2) - count.log()
 
 
-INFO = ModelInfo(title="DSMIRL", section="airs")
+INFO = ModelInfo(
+    title="DSMIRL",
+    method="Dual Space Multiple Instance Representative Learning (DSMIRL; Zhang et al., BMVC 2022) clusters "
+    "the instances, keeps the cluster with the highest-scoring one, and pools its features and "
+    "predictions.",
+    section="airs",
+)
 MODEL = DSMIRL

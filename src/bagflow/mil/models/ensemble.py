@@ -20,5 +20,10 @@ class Ensemble(AirsSettings, TrainConfig, Combination):
         return {name: self.part(name) for name in INFO.parts}
 
 
-INFO = ModelInfo(title="Ensemble", section="airs", parts=("dsmirl", "attmil", "linear"))
+INFO = ModelInfo(
+    title="Ensemble",
+    method="Ensemble is a weighted sum of the scores of DSMIRL, AttMIL and Linear.",
+    section="airs",
+    parts=("dsmirl", "attmil", "linear"),
+)
 MODEL = Ensemble

@@ -57,5 +57,10 @@ def _means(bags: AnyBags) -> Floats:
     return means
 
 
-INFO = ModelInfo(title="Linear", learns_attention=False)
+INFO = ModelInfo(
+    title="Linear",
+    method="Linear, the baseline, is a ridge regression on the mean of the features.",
+    is_baseline=True,
+    learns_attention=False,
+)
 MODEL = Linear

@@ -3,5 +3,7 @@
 from bagflow.mil.catalogue import ModelInfo
 from bagflow.mil.models.minet import MiNet
 
-INFO = ModelInfo(title="Max pooling")
+INFO = ModelInfo(
+    title="Max pooling", method="Max pooling is a network that predicts from its highest-scoring instance."
+)
 MODEL = MiNet

@@ -31,5 +31,9 @@ class MeanNetwork(Network):
         return Output(pooled(shares, instance_logits), instance_logits, shares, mask)
 
 
-INFO = ModelInfo(title="Mean pooling", learns_attention=False)
+INFO = ModelInfo(
+    title="Mean pooling",
+    method="Mean pooling is a network that predicts from the mean of its instances' learned features.",
+    learns_attention=False,
+)
 MODEL = MeanPooling

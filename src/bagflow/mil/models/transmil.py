@@ -160,5 +160,9 @@ class Positions(nn.Module):
         return tokens + rows_at(added, (cells // sides * side + cells % sides) * (cells < sides * sides))
 
 
-INFO = ModelInfo(title="TransMIL")
+INFO = ModelInfo(
+    title="TransMIL",
+    method="Transformer-based multiple-instance learning (TransMIL; Shao et al., NeurIPS 2021) relates the "
+    "instances by self-attention.",
+)
 MODEL = TransMIL

@@ -1,55 +1,55 @@
-"""The report's tables of who was studied, and of what could give a label away."""
+"""The report's tables of who was studied, and of what could give an outcome away."""
 
-from typing import Any
+from collections.abc import Iterator
 
 import pandas as pd
 
 from bagflow.render.masks import MaskCard
-from bagflow.study.study import Study
+from bagflow.render.results import Results
+from bagflow.render.tables import Table
+from bagflow.render.wording import plural
 
 MIN_ARTEFACT = 0.005
 """The share of a sample's area from which it counts as marked."""
 
 
-def cohort_tables(study: Study, masks: list[MaskCard]) -> dict[str, dict[str, Any]]:
-    """`columns` and `data` by title. A table is left out if nothing in it varies."""
-    cards = {card.sample_id: card for card in masks}
+def table_one(results: Results, caption: str = "Table 1. The patients") -> Table:
+    table = results.tables["table1"]
+    table = table.assign(
+        characteristic=table["characteristic"].mask(table["characteristic"].duplicated(), "")
+    )
+    return Table(caption, ["Characteristic", "", *table.columns[2:]], table.to_numpy().tolist(), keys=2)
+
+
+def confounder_tables(results: Results, masks: list[MaskCard]) -> Iterator[Table]:
+    """Set size, pen and blur against the outcome, and colour profiles against the site, where they vary."""
+    cards, nouns, task = {card.sample_id: card for card in masks}, results.nouns, results.task
     samples = pd.DataFrame(
-        {"Label": s.label, "Site": s.site or "not given", "patient": s.patient_id}
-        | cards[s.sample_id].model_dump(include={"instances", "artefact_share", "icc_profile"})
-        for s in study.usable.samples
+        {"group": results.outcomes.group(sample), "site": sample.site or "not given"}
+        | {"size": card.instances, "artefact": card.artefact_share}
+        | {"blurred": card.is_blurred, "profile": card.icc_profile}
+        for sample in results.study.usable.samples
+        if (card := cards.get(sample.sample_id))
     )
-    by_label, by_site, names = (
-        samples.groupby("Label"),
-        samples.groupby("Site"),
-        list(study.cohort.task.names),
-    )
-    tables = {
-        "Size by label": pd.DataFrame(
-            {
-                "Patients": by_label["patient"].nunique(),
-                "Samples": by_label.size(),
-                "Median instances": by_label["instances"].median().map("{:,.0f}".format),
-            }
-        ).reindex(names)
+    if samples.empty:
+        return
+    groups, noun = samples.groupby("group"), plural(nouns.sample).capitalize()
+    columns = {
+        noun: groups.size().map("{:,}".format),
+        f"Median {plural(nouns.tile)}": groups["size"].median().map("{:,.0f}".format),
     }
-    if samples["Site"].nunique() > 1:
-        patients = samples.groupby(["Site", "Label"])["patient"].nunique()
-        tables["Patients by site and label"] = patients.unstack(fill_value=0)[names]
-    if (samples["artefact_share"] >= MIN_ARTEFACT).any():
-        tables["Pen and other artefacts, left out of the bags"] = pd.DataFrame(
-            {
-                "Samples marked": by_label["artefact_share"].agg(lambda own: _of(own >= MIN_ARTEFACT)),
-                "Mean share of area": by_label["artefact_share"].mean().map("{:.1%}".format),
-            }
-        ).reindex(names)
-    if samples["icc_profile"].nunique() > 1:
-        profiles = by_site["icc_profile"].agg(_of)
-        tables["ICC colour profiles, which are never applied"] = profiles.to_frame("Samples that have one")
-    return {
-        title: table.reset_index(allow_duplicates=True).to_dict("split") for title, table in tables.items()
-    }
+    if (samples["artefact"] >= MIN_ARTEFACT).any():
+        columns["With pen or artefacts"] = groups["artefact"].agg(lambda shares: _of(shares >= MIN_ARTEFACT))
+        columns["Mean area left out"] = groups["artefact"].mean().map("{:.1%}".format)
+    if samples["blurred"].any():
+        columns["Blurred"] = groups["blurred"].agg(_of)
+    table = pd.DataFrame(columns)
+    table = table.reindex([name for name in task.classes if name in table.index] or table.index)
+    yield Table(f"{noun} by outcome", ["Outcome", *table], table.reset_index().to_numpy().tolist())
+    if samples["profile"].nunique() > 1:
+        profiles = samples.groupby("site")["profile"].agg(_of).reset_index().to_numpy().tolist()
+        yield Table("ICC colour profiles, which are never applied", ["Site", f"{noun} with one"], profiles)
 
 
-def _of(flags: pd.Series) -> str:
+def _of(flags: "pd.Series[bool]") -> str:
     return f"{flags.sum():,} of {len(flags):,}"
