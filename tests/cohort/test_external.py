@@ -64,3 +64,7 @@ def test_a_site_of_the_studys_own_tables_can_be_external(study, tmp_path):
     reading = read_external(settings, "b", read_sheet(settings))
     assert reading.problems == []
     assert [(sample.patient_id, sample.time) for sample in reading.targets["os"].samples] == [("P1", 7)]
+
+
+def test_its_split_column_means_nothing(external):
+    assert external({"split": ["external"]}).problems == []

@@ -172,3 +172,10 @@ def test_a_target_that_cannot_be_evaluated_is_told_why(study, clinical, target, 
     settings = study(clinical, targets={"t": target})
     (problem,) = fold_problems(read_sheet(settings).targets["t"], settings.evaluation)
     assert message in problem
+
+
+def test_a_rare_grade_is_in_the_training_of_every_fold(study):
+    grade = {"task": "ordinal", "column": "Y", "classes": ["z", "a", "b"]}
+    settings = study({"Y": [*LABELS, "z", "z"]}, targets={"t": grade})
+    table = assign_folds(read_sheet(settings).targets["t"], settings.evaluation)
+    assert [bool(patients & names([20, 21])) for patients in members(table, "train").values()] == [True] * 5

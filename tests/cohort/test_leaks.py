@@ -41,10 +41,17 @@ def test_each_remedy_that_the_message_names_works(read_names):
     assert column(read_names(names, patient_pattern=alone), "patient_id") == names
 
 
-@pytest.mark.parametrize(("heading", "form"), [("ID", "{}"), ("accession", "S20-{}"), ("Lab ref", "H{}/21")])
+@pytest.mark.parametrize(
+    ("heading", "form"), [("ID", "{}"), ("accession", "S20-{}"), ("Lab ref", "H{}/21"), ("Fall", "{}")]
+)
 def test_an_unused_column_that_groups_a_label_stops_the_run(read_names, heading, form):
     reading = read_names(PLAIN, columns={heading: [form.format(patient) for patient in PATIENTS]})
     assert f"columns: {{patient_id: {heading}}}" in only_problem(reading)
+
+
+def test_the_files_names_count_where_the_samples_have_others(read_names):
+    names = [f"P{patient:02}_slide{n % 3}" for n, patient in enumerate(PATIENTS)]
+    assert "beyond chance" in only_problem(read_names(names, columns={"sample_id": PLAIN}))
 
 
 def test_a_patient_column_that_copies_the_names_hides_nothing(read_names):
@@ -68,6 +75,10 @@ def test_a_case_that_is_a_slides_barcode_is_no_patient(read_names):
         (PLAIN, {"ID": range(60)}),
         (PLAIN, {"Subtype": [f"{label} {'abcde'[n % 5]}" for n, label in enumerate(LABELS)]}),
         (PLAIN, {"Ki67": [n % 10 + 50 * (label == "tumour") for n, label in enumerate(LABELS)]}),
+        (
+            PLAIN,
+            {"Number of nodes": [n % 12 + 1 if label == "tumour" else 0 for n, label in enumerate(LABELS)]},
+        ),
         (PLAIN, {"Scanned": [f"2021-03-{patient + 1:02}" for patient in PATIENTS]}),
     ],
 )

@@ -94,6 +94,8 @@ def tidy(rows: list[Row], issues: Issues) -> None:
                 issues.problem([row], f"the {column} {quoted_cells([text])} is {fault}.")
             if column not in ("path", "sample_id", "patient_id", "label") and is_missing(text):
                 row.cells[column] = ""
+        if not issues.training:
+            row.cells["split"] = ""
         _tidy_split(row, issues)
         _tidy_mpp(row, issues)
     _unify(rows, "site", "site", issues)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from bagflow.cohort.barcodes import patient_in_name
 from bagflow.cohort.dates import has_date
 from bagflow.cohort.missing import is_missing
+from bagflow.cohort.paths import name_of
 from bagflow.cohort.rows import Row
 
 MIN_GROUPS = 6
@@ -17,9 +18,10 @@ MAX_CODE_GROUP = 8
 MAX_NAME_PARTS = 12
 _ID_HEADING = re.compile(
     r"(?<![a-z])(id|uid|uuid|no|nr|num|number|accession|acc|barcode|identifier|pseudonym|specimen|block|biopsy)"
-    r"(?![a-z])|^name$|surname|#",
+    r"(?![a-z]|\.? of )|^name$|surname|#(?! of )",
     re.IGNORECASE,
 )
+_MEASUREMENT = re.compile(r"[-+<>]?([1-9]\d{0,2}|0|\d*[.,]\d+) ?%?")
 _PLACE_HEADING = re.compile(r"site|hospital|cent(er|re)|scanner|batch|institut|cohort|source", re.IGNORECASE)
 
 
@@ -29,11 +31,18 @@ class Grouping:
     """Each row's group, or a blank."""
     heading: str | None = None
     """The column that it came from. Without one, it came from the names."""
+    measurements: dict[str, float] | None = None
+    """Each key's value, if they are short numbers, from which the label may well derive."""
 
 
 def possible_patients(rows: list[Row], unused: dict[str, int]) -> list[Grouping]:
     """Return the groupings into many small groups. `unused` has the place of each unused heading."""
-    return [*_of_columns(rows, unused), *_of_names(rows)]
+    ids, files = [row["sample_id"] for row in rows], [name_of(row["path"]) for row in rows]
+    return [
+        *_of_columns(rows, unused),
+        *_of_names(rows, ids),
+        *(_of_names(rows, files) if files != ids else ()),
+    ]
 
 
 def _of_columns(rows: list[Row], unused: dict[str, int]) -> Iterator[Grouping]:
@@ -44,26 +53,28 @@ def _of_columns(rows: list[Row], unused: dict[str, int]) -> Iterator[Grouping]:
             continue
         known = {text for text in distinct if not is_missing(text)}
         keys = [text.casefold() if text in known else "" for text in texts]
-        if _ID_HEADING.search(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading)):
-            limit = _max_size(keys, len(rows))
-        elif _PLACE_HEADING.search(heading) or not all(map(_could_be_id, known)):
+        is_id = _ID_HEADING.search(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading))
+        is_place = _PLACE_HEADING.search(heading)
+        if not is_id and (
+            is_place or not all(re.search(r"\d", text) and not has_date(text) for text in known)
+        ):
             continue
-        else:
-            limit = MAX_CODE_GROUP
+        limit = _max_size(keys, len(rows)) if is_id and not is_place else MAX_CODE_GROUP
         if _are_many_small_groups(keys, limit):
-            yield Grouping(keys, heading)
+            is_measurement = not is_id and all(map(_MEASUREMENT.fullmatch, known))
+            yield Grouping(
+                keys, heading, {text.casefold(): _size(text) for text in known} if is_measurement else None
+            )
 
 
-def _could_be_id(text: str) -> bool:
-    """A short number may be a measurement, from which the label may well derive."""
-    is_measurement = re.fullmatch(r"[-+<>]?([1-9]\d{0,2}|0|\d*[.,]\d+) ?%?", text)
-    return bool(re.search(r"\d", text)) and not is_measurement and not has_date(text)
+def _size(text: str) -> float:
+    return float(text.strip("<> %").replace(",", "."))
 
 
-def _of_names(rows: list[Row]) -> Iterator[Grouping]:
+def _of_names(rows: list[Row], names: list[str]) -> Iterator[Grouping]:
     """Group by each start of the name, by each of its parts, and by its folder."""
     # Public names say who the patient is, and their other parts are sites and stains.
-    names = ["" if patient_in_name(row["sample_id"]) else row["sample_id"].casefold() for row in rows]
+    names = ["" if patient_in_name(name) else name.casefold() for name in names]
     runs = [[run.end() for run in re.finditer(r"\d+|[^\W\d_]+", name)] for name in names]
     parts = [re.split(r"[\W_]+", name) for name in names]
     folders = [row["path"].rpartition("/")[0] if name else "" for row, name in zip(rows, names, strict=True)]
@@ -91,10 +102,10 @@ def _of_names(rows: list[Row]) -> Iterator[Grouping]:
 
 
 def _max_size(keys: Sequence[str], n_rows: int) -> int:
-    """Ids with digits may group any number of samples. A few words that group many are subtypes."""
+    """Ids with digits may each group many samples. A few words that group many are subtypes."""
     distinct = set(keys) - {""}
     have_digits = sum(bool(re.search(r"\d", key)) for key in distinct) > len(distinct) / 2
-    return n_rows if have_digits else max(MAX_WORD_GROUP, len(distinct) // 2)
+    return max(MAX_CODE_GROUP, n_rows // 4) if have_digits else max(MAX_WORD_GROUP, len(distinct) // 2)
 
 
 def _are_many_small_groups(keys: Sequence[str], max_size: int) -> bool:

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from bagflow.cohort.dates import quoted_cells
-from bagflow.cohort.table import Table
+from bagflow.cohort.table import Table, size_fault
 from bagflow.errors import InputError
 from bagflow.utils.wording import quoted
 
@@ -57,10 +57,10 @@ class Header:
         return []
 
     def body(self) -> Iterator[tuple[int, list[str]]]:
-        """Yield the numbered rows below, each at least as long as the header, less comments."""
-        if self.table.fault:
-            raise InputError(self.table.fault)
-        width = len(self.cells)
+        """Yield the numbered rows below, each with a cell under every heading, less comments."""
+        width = max(at for at, cell in enumerate(self.cells, 1) if cell)
+        if fault := self.table.fault or size_fault(len(self.table.rows), len(self.table.rows) * width):
+            raise InputError(fault)
         for number, cells in self.table.rows[self.position + 1 :]:
             if not (cells[0].startswith("# ") and not any(cells[1:])):
                 yield number, cells if len(cells) >= width else cells + [""] * (width - len(cells))

@@ -54,9 +54,9 @@ def join(settings: SheetSettings, issues: Issues, external: ExternalCohort | Non
     finder = Finder(path, settings.slides)
     # An external sheet may use the study's headings or ours.
     optional = settings.columns.keys() - external.columns.keys() if external else set()
-    sheet = read_rows(
-        path, settings.columns, issues, bool(settings.slides and not settings.clinical), optional
-    )
+    names_files = bool((settings.columns.keys() - optional) & {"path", "sample_id"})
+    may_list_patients = bool(settings.slides) and not (settings.clinical or names_files)
+    sheet = read_rows(path, settings.columns, issues, may_list_patients, optional)
     if finder.slides and not finder.slides.is_dir():
         raise InputError(f"The folder {finder.slides} is not found. Correct `slides` in the config.")
     for row in sheet.rows:

@@ -7,6 +7,7 @@ whose labels agree more often than chance allows, those groups are probably pati
 import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
+from itertools import pairwise
 from math import exp, log
 
 from bagflow.cohort.cells import values
@@ -32,7 +33,8 @@ def check_leaks(joined: Joined, outcomes: Sequence[Sequence[Hashable]], settings
     if issues.training and len(issues.problems) == n_problems and _may_hide_patients(joined, settings):
         groupings = possible_patients(rows, joined.unused)
         for grouping in groupings:
-            if any(_p_value(grouping.keys, known) < SIGNIFICANCE / len(groupings) for known in outcomes):
+            independent = (known for known in outcomes if not _is_cut_from(grouping, known))
+            if any(_p_value(grouping.keys, known) < SIGNIFICANCE / len(groupings) for known in independent):
                 issues.problems.append(_message(grouping, rows))
                 break
     if not joined.patients_named and len(issues.problems) == n_problems:
@@ -52,6 +54,15 @@ def _may_hide_patients(joined: Joined, settings: SheetSettings) -> bool:
         return False
     is_copy = all(name_of(row["patient_id"]) == name_of(row["sample_id"]) for row in rows)
     return is_copy or sheet.header.keys[sheet.places["patient_id"]].startswith("case")
+
+
+def _is_cut_from(grouping: Grouping, outcomes: Sequence[Hashable]) -> bool:
+    """Tell whether the outcomes are ranges of a measurement. They then seldom change as it rises."""
+    if not (sizes := grouping.measurements):
+        return False
+    pairs = [pair for pair in zip(grouping.keys, outcomes, strict=True) if pair[0] and pair[1] is not None]
+    rising = [outcome for _, outcome in sorted(pairs, key=lambda pair: (sizes[pair[0]], str(pair[1])))]
+    return sum(one != other for one, other in pairwise(rising)) <= 2 * len(set(rising))
 
 
 def _p_value(keys: Sequence[str], outcomes: Sequence[Hashable]) -> float:

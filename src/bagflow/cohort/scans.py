@@ -41,6 +41,7 @@ def rows_for_scans(patients: list[Row], finder: Finder, settings: SheetSettings,
             f"{finder.slides} is named after one. Set `patient_pattern` to the part of a file's name that "
             "is the patient, or list the files in a sheet and name this table as `clinical`."
         )
+    issues.notes.append("The sheet names no files, so each patient has every file that is named after them.")
     if unlisted := sorted(default_id(path) for key in scans.keys() - set(keys) for path in scans[key]):
         issues.notes.append(f"The sheet has no patient for the files {quoted(unlisted)}, which are left out.")
     if normal:

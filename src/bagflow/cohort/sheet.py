@@ -118,6 +118,7 @@ def _read_target(
     """Read a target or, if it has no name, the label. One that cannot be read has no outcomes."""
     columns, issues = joined.columns, joined.columns.issues
     trained: AnyTask | None = (study.targets[name] if name else study.cohort).task if study else None
+    trained = None if trained == NO_TASK else trained  # the study's own problems say why
     unknown = Outcomes(trained or NO_TASK, [None] * len(columns.rows))
     if name:
         target = settings.targets[name]

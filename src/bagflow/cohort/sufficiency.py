@@ -5,14 +5,14 @@ from collections.abc import Sequence
 
 from bagflow.cohort.labels import is_slip
 from bagflow.cohort.sample import Cohort, Split
-from bagflow.tasks import Classification, Survival
+from bagflow.tasks import Classification, Ordinal, Survival
 from bagflow.utils.wording import quoted
 
 MIN_AT_HORIZON = 10
 MAX_NUMBERED_CLASSES = 10
 """More classes than this, all of them numbers and some rare, are probably measurements."""
 MIN_TRAINING = 2
-"""The fewest events, or different values, that a model can learn from."""
+"""The fewest events, values or patients of a grade that a model can learn from."""
 
 
 def outcome_problems(cohort: Cohort) -> list[str]:
@@ -42,7 +42,9 @@ def scarcity_problems(cohort: Cohort, folds: int) -> list[str]:
             f"There are {len(patients)} {noun}, too few for {folds} folds. Add patients, or use fewer folds."
         ]
     counts = Counter({name: len(patients) for name, patients in _patients_by_class(cohort).items()})
-    rare = [name for name in sorted(counts) if counts[name] < folds]
+    # A rare grade is learnt along with its neighbours, so it need not be in every fold.
+    needed = MIN_TRAINING if isinstance(cohort.task, Ordinal) else folds
+    rare = [name for name in sorted(counts) if counts[name] < needed]
     if (
         rare
         and len(counts) > MAX_NUMBERED_CLASSES

@@ -54,7 +54,7 @@ def _refuse_large(path: Path, size_bytes: int) -> None:
         )
 
 
-def _size_fault(n_rows: int, n_cells: int) -> str | None:
+def size_fault(n_rows: int, n_cells: int) -> str | None:
     """Say why a table of this size is refused, if it is."""
     if n_rows <= MAX_ROWS and n_cells <= MAX_CELLS:
         return None
@@ -77,7 +77,7 @@ def _split(text: str, separator: str) -> Table:
                 rows.append((number, cells))
                 n_cells += len(cells)
             # Excel may pad a table with empty rows, down to its last.
-            if fault := _size_fault(max(len(rows), number // 10), n_cells):
+            if fault := size_fault(max(len(rows), number // 10), n_cells):
                 break
     except csv.Error:
         fault = f'Row {number + 1}: a quotation mark (") does not enclose a cell. Remove it.'
@@ -101,6 +101,6 @@ def _dense(title: str, rows: dict[int, dict[int, str]]) -> Table:
     """Lay out a worksheet's cells in rows. Empty columns are left out, so a cell far off costs nothing."""
     columns = sorted(set().union(*rows.values()))
     numbers = sorted(rows)
-    if fault := _size_fault(len(rows), len(rows) * len(columns)):
+    if fault := size_fault(len(rows), len(rows) * len(columns)):
         numbers = numbers[:100]  # enough to tell by its header whether the worksheet matters
     return Table([(n, [rows[n].get(column, "") for column in columns]) for n in numbers], title, fault)
