@@ -35,9 +35,8 @@ class HeldOut:
         bag, bags = pd.factorize(predictions["bag_id"])
         patient, patients = pd.factorize(np.array([patient_of[name] for name in bags.tolist()]), sort=True)
         self.bags, self.patients = len(bags), len(patients)
-        self.is_cross_validated: bool = predictions["fold"].nunique() > 1 or predictions[
-            "bag_id"
-        ].value_counts().min() < len(self.models) * len(self.repeats)
+        always_tested = len(predictions) == self.bags * len(self.models) * len(self.repeats)
+        self.is_cross_validated = predictions["fold"].nunique() > 1 or not always_tested
         """Whether some test patients trained the models of others: in other folds, or in other repeats."""
         rows = predictions.groupby(["model", "repeat"]).indices
         self._parts = [

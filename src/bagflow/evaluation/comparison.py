@@ -78,9 +78,8 @@ def against_chance(summary: Summary) -> pd.DataFrame:
     held_out, metrics = summary.held_out, summary.metrics
     values, lead = over_repeats(summary.values), METRICS[metrics[0]]
     tested, chance = next((k, c) for k, name in enumerate(metrics) if (c := METRICS[name].chance) is not None)
-    variance = over_repeats(summary.draws[:, :, tested]).var(1) * (
-        CROSS_VALIDATED_VARIANCE if held_out.is_cross_validated else 1
-    )
+    inflation = CROSS_VALIDATED_VARIANCE if held_out.is_cross_validated else 1
+    variance = over_repeats(summary.draws[:, :, tested]).var(1) * inflation
     freedom = min(stratum.sum() for stratum in held_out.strata()) - 1
     with np.errstate(divide="ignore", invalid="ignore"):
         p = 2 * stdtr(freedom, (chance - values[:, tested]) / np.sqrt(variance))

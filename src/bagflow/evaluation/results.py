@@ -26,14 +26,8 @@ ALWAYS = (
     *("comparisons", "collapses", "against_chance", "table1"),
 )
 WHERE_THEY_APPLY = (
-    *(
-        "cautions",
-        "added_value",
-        "metrics_by_subgroup",
-        "metrics_by_class",
-        "net_benefit",
-        "sensitivity_target",
-    ),
+    *("cautions", "added_value", "metrics_by_subgroup"),
+    *("metrics_by_class", "net_benefit", "sensitivity_target"),
     *("kaplan_meier", "log_rank", "hazard_ratios", "horizon_calibration"),
 )
 TEXT = ("model", "reference", "site", "subgroup", "level", "class", "covariate", "characteristic", "note")
@@ -71,9 +65,8 @@ def read_table(folder: Path, name: str) -> pd.DataFrame:
         return pd.DataFrame()
     text = pd.read_csv(path, nrows=0).columns.tolist() if name == "table1" else TEXT
     table = read_csv(path, text)
-    return table.astype({column: object for column in text if column in table}).fillna(
-        dict.fromkeys(text, "")
-    )
+    blanks = {column: "" for column in text if column in table}
+    return table.astype(dict.fromkeys(blanks, object)).fillna(blanks)
 
 
 def read_tables(folder: Path) -> Tables:
