@@ -152,7 +152,7 @@ def test_a_failure_of_the_device_is_not_blamed_on_the_scan():
     encoder = Summing(2)
     encoder.encode = Mock(side_effect=RuntimeError("CUDA error: unspecified launch failure"))
     with pytest.raises(RuntimeError, match="CUDA"):
-        list(next(encode_scans([one_block], encoder, 2))[1])
+        [list(batches) for _, batches in encode_scans([one_block], encoder, 2)]
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -42,14 +43,9 @@ def doctor(
     hardware = torch.cuda.get_device_name(chosen) if chosen.type == "cuda" else "no GPU"
     log.info(f"bagflow {__version__}, PyTorch {torch.__version__}, {hardware}, {threads} threads.")
     log.info(f"Rates are for one thread, except in extraction and training. A bag has {INSTANCES:,} tiles.")
-    encoder_log, threads_before = logging.getLogger("bagflow.features"), torch.get_num_threads()
-    encoder_log.setLevel(logging.WARNING)  # the table says which path is used
-    try:
-        with TemporaryDirectory() as folder:
-            passed = run_checks(_checks(Path(folder), settings, chosen, threads))
-    finally:
-        encoder_log.setLevel(logging.NOTSET)
-        torch.set_num_threads(threads_before)
+    with TemporaryDirectory() as folder, ExitStack() as stack:
+        stack.callback(torch.set_num_threads, torch.get_num_threads())
+        passed = run_checks(_checks(Path(folder), settings, chosen, threads))
     log.info(
         "This machine gives right results."
         if passed

@@ -27,17 +27,24 @@ def judged(passed: object, figures: str) -> Result:
 
 def run_checks(checks: Iterable[Check]) -> bool:
     """Log a line for each check, and tell whether none failed. One that raises does not stop the rest."""
-    passed = True
-    for name, check in checks:
-        try:
-            result = check()
-        except InputError:
-            raise
-        except Exception as error:
-            result = Result("FAILED", f"{type(error).__name__}: {error}")
-        log.info(f"{result.status:8}{name:52} {result.figures}")
-        passed &= result.status != "FAILED"
-    return passed
+    encoder_log = logging.getLogger("bagflow.features")
+    encoder_log.setLevel(logging.WARNING)  # each line says which path it used
+    try:
+        statuses = [_run(*check).status for check in checks]
+    finally:
+        encoder_log.setLevel(logging.NOTSET)
+    return "FAILED" not in statuses
+
+
+def _run(name: str, check: Callable[[], Result]) -> Result:
+    try:
+        result = check()
+    except InputError:
+        raise
+    except Exception as error:
+        result = Result("FAILED", f"{type(error).__name__}: {error}")
+    log.info(f"{result.status:8}{name:52} {result.figures}")
+    return result
 
 
 def calls_a_second(work: Callable[[], object]) -> float:

@@ -1,4 +1,4 @@
-"""A Transform, carried out on a device."""
+"""Resizing, cropping and normalising tiles on a device, as a Transform describes."""
 
 import torch
 from torch import Tensor
@@ -13,8 +13,10 @@ class Prepare:
 
     def __init__(self, transform: Transform, device: torch.device) -> None:
         self.transform = transform
+        # Whole images, since broadcasting over three interleaved channels is six times slower.
+        shape = (1, transform.input_px, transform.input_px, 3)
         self._mean, self._std = (
-            255 * torch.tensor(values, device=device)[:, None, None]
+            (255 * torch.tensor(values, device=device)).expand(shape).contiguous().permute(0, 3, 1, 2)
             for values in (transform.mean, transform.std)
         )
 
@@ -29,8 +31,8 @@ class Prepare:
         images = images[:, :, kept, kept]
         if stain:  # after resizing, so that tiles read at 40x cost no more than others
             images = stain(images.permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
-        return (images - self._mean) / self._std
+        return images.float().sub_(self._mean).div_(self._std)
 
     def green(self, images: Tensor) -> Tensor:
         """Return the green of prepared images in grey levels, less its mean. Both H and E absorb green."""
-        return images[:, 1] * self._std[1]
+        return images[:, 1] * (255 * self.transform.std[1])
