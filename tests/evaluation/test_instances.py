@@ -49,10 +49,10 @@ def test_tiles_are_pooled_and_representatives_are_judged_slide_by_slide():
     ("scores", "attention", "signs"),
     [
         ([0.1, 0.9] * 3, [0.7, 0.3, 0], []),
-        ([0.499, 0.501] * 3, [0.7, 0.3, 0], ["gives every bag nearly the same probability"]),
-        ([0.6, 0.9] * 3, [0.7, 0.3, 0], ["calls every bag tumour"]),
+        ([0.499, 0.501] * 3, [0.7, 0.3, 0], ["gives every patient nearly the same probability"]),
+        ([0.6, 0.9] * 3, [0.7, 0.3, 0], ["calls every patient tumour"]),
         ([0.6, 0.9], [0.7, 0.3, 0], []),
-        ([0.1, 0.9] * 3, [0.501, 0.499, 0], ["gives every instance nearly the same attention"]),
+        ([0.1, 0.9] * 3, [0.501, 0.499, 0], ["gives every tile nearly the same attention"]),
         ([0.1, 0.9] * 3, [1, 0, 0], []),
     ],
 )

@@ -5,7 +5,6 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from bagflow.evaluation.classes import classes_measured as classes_measured
 from bagflow.evaluation.held_out import SCORED
 from bagflow.evaluation.scored import Scored
 from bagflow.evaluation.weighted import Flags, Floats, ratio

@@ -102,9 +102,9 @@ class ScoredClasses(Scored):
     def collapse_signs(self) -> Iterator[str]:
         truth, predicted = self._truth[: self.bags], self._predicted[: self.bags]
         if self.bags >= MIN_BAGS and np.ptp(self._probabilities[: self.bags], axis=0).max() < MIN_RANGE:
-            yield "gives every bag nearly the same probability"
+            yield "gives every patient nearly the same probability"
         elif np.ptp(predicted) == 0 and (truth != predicted).sum() >= MIN_BAGS:
-            yield f"calls every bag {self._names[predicted[0]]}"
+            yield f"calls every patient {self._names[predicted[0]]}"
 
     @staticmethod
     def describe_outcomes(patients: pd.DataFrame, task: Task) -> tuple["pd.Series[Any]", pd.DataFrame]:

@@ -19,7 +19,7 @@ def collapses(predictions: pd.DataFrame, attention: pd.DataFrame | None, task: T
     }
     if attention is not None:
         for place in _evenly_attending(attention):
-            signs[place].append("gives every instance nearly the same attention")
+            signs[place].append("gives every tile nearly the same attention")
     model = predictions["model"].iloc[0]
     return pd.DataFrame([(model, *place, sign) for place in signs for sign in signs[place]], columns=COLUMNS)
 

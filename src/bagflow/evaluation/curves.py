@@ -71,11 +71,6 @@ def net_benefit(predictions: pd.DataFrame, task: Task) -> pd.DataFrame:
     return curves.groupby(["model", "class", "threshold"], sort=False).mean().reset_index()
 
 
-def at_prevalence(probability: Floats, prevalence: float) -> Floats:
-    """Convert a probability that was learned as if two classes were equally common."""
-    return ratio(probability * prevalence, probability * prevalence + (1 - probability) * (1 - prevalence))
-
-
 def confusion(predictions: pd.DataFrame, task: Task) -> pd.DataFrame:
     """Tabulate `model, repeat, label, predicted, bags`, with every pair of classes."""
     keys = ["model", "repeat", "label", "predicted"]

@@ -44,7 +44,7 @@ class ScoredValues(Scored):
 
     def collapse_signs(self) -> Iterator[str]:
         if self.bags >= MIN_BAGS and np.ptp(self._predicted) < MIN_RANGE * self._truth.std():
-            yield "gives every bag nearly the same value"
+            yield "gives every patient nearly the same value"
 
     @staticmethod
     def describe_outcomes(patients: pd.DataFrame, task: Regression) -> tuple[None, pd.DataFrame]:

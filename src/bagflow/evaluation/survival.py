@@ -63,7 +63,7 @@ class ScoredRisks(Scored):
 
     def collapse_signs(self) -> Iterator[str]:
         if self.bags >= MIN_BAGS and np.ptp(self._risk) < MIN_RANGE:
-            yield "gives every bag nearly the same risk"
+            yield "gives every patient nearly the same risk"
 
     @staticmethod
     def describe_outcomes(patients: pd.DataFrame, task: Survival) -> tuple["pd.Series[Any]", pd.DataFrame]:
