@@ -185,12 +185,18 @@ def test_a_covariate_that_gives_the_outcome_away_is_noted(study):
         ({"targets": {"t": {"task": "ordinal", "column": "x"}}}, "lowest to highest"),
         ({"targets": {"t": {"colum": "x"}}}, "did you mean `column`"),
         ({"targets": {"t": "x"}, "positive": "a"}, "inside the target"),
+        ({"patient_pattern": "("}, "not a regular expression"),
+        ({"subgroups": {"Age": [60]}}, "sections such as"),
         ({"clinical": "x.csv"}, "name that as `samples`"),
     ],
 )
 def test_a_wrong_config_is_told_why(settings, message):
     with pytest.raises(ValidationError, match=message):
         SheetSettings(**settings)
+
+
+def test_a_list_that_is_left_blank_is_empty():
+    assert SheetSettings(covariates=None, lesion_classes=None, evaluation={"splits": None}) == SheetSettings()
 
 
 def test_settings_survive_being_stored(study):

@@ -7,6 +7,17 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, PositiveFloat, field_validator, model_validator
 
+from bagflow.cohort.shorthands import (
+    Classes,
+    ClassName,
+    Headings,
+    Pattern,
+    Share,
+    Values,
+    Wanted,
+    as_list,
+    short_for,
+)
 from bagflow.utils.settings import Settings
 
 Column = Literal[
@@ -14,32 +25,6 @@ Column = Literal[
 ]
 Unit = Literal["days", "weeks", "months", "years"]
 
-
-def _as_text(given: Any) -> Any:
-    """YAML reads `yes` and `no` as booleans. As text, they match a table's yes/no and true/false alike."""
-    return ("yes" if given else "no") if isinstance(given, bool) else given
-
-
-def _as_list(given: Any) -> Any:
-    return given if isinstance(given, list | tuple) else [given]
-
-
-def _as_classes(given: Any) -> Any:
-    """`[G1, G2]` is short for `{G1: G1, G2: G2}`."""
-    return {str(_as_text(name)): name for name in given} if isinstance(given, list | tuple) else given
-
-
-def _short_for(key: str) -> BeforeValidator:
-    """Let a section be written as the value of its main key alone."""
-    return BeforeValidator(lambda given: {key: given} if isinstance(given, str | int | Path) else given)
-
-
-ClassName = Annotated[str, BeforeValidator(_as_text)]
-Value = Annotated[str, BeforeValidator(lambda given: "" if given is None else _as_text(given))]
-Values = Annotated[list[Value], BeforeValidator(_as_list)]
-Headings = Annotated[list[str], BeforeValidator(_as_list)]
-Classes = Annotated[dict[ClassName, Values], BeforeValidator(_as_classes)]
-Share = Annotated[float, Field(gt=0, lt=1)]
 
 _KEYS_OF_TASK = {
     "classification": {"column", "classes", "negative", "positive", "sensitivity", "prevalence"},
@@ -113,10 +98,17 @@ class Variable(Settings):
     """By default a column of numbers is a number, and any other a category."""
     classes: Classes = Field(default_factory=dict)
     """The categories, each with the values that mean it."""
-    cuts: Annotated[list[float], BeforeValidator(_as_list)] = Field(default_factory=list)
+    cuts: Annotated[list[float], BeforeValidator(as_list)] = Field(default_factory=list)
     """The numbers at which each next group starts."""
     missing: Values = Field(default_factory=list)
     """Values that mean that it is not known, beside the usual words for it."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _names_its_column(cls, given: Any) -> Any:
+        if isinstance(given, dict) and not given.keys() & cls.model_fields:
+            raise ValueError("list headings, or sections such as `{column: Age, cuts: [65]}`")
+        return given
 
     @model_validator(mode="after")
     def _has_one_reading(self) -> Self:
@@ -125,7 +117,7 @@ class Variable(Settings):
         return self
 
 
-Variables = Annotated[list[Annotated[Variable, _short_for("column")]], BeforeValidator(_as_list)]
+Variables = Annotated[list[Annotated[Variable, short_for("column")]], BeforeValidator(as_list)]
 
 
 class ClinicalTable(Settings):
@@ -136,7 +128,7 @@ class ClinicalTable(Settings):
     """Which worksheet to read, if several have the columns."""
 
 
-Clinical = Annotated[ClinicalTable, _short_for("path")]
+Clinical = Annotated[ClinicalTable, short_for("path")]
 
 
 class ExternalCohort(Settings):
@@ -148,9 +140,9 @@ class ExternalCohort(Settings):
     columns: dict[Column, str] = Field(default_factory=dict)
     headings: dict[str, str] = Field(default_factory=dict)
     """Its headings where they differ from those that the study names, as in {Age: age_at_diagnosis}."""
-    where: dict[str, Values] = Field(default_factory=dict)
-    without: dict[str, Values] = Field(default_factory=dict)
-    patient_pattern: re.Pattern[str] | None = None
+    where: dict[str, Wanted] = Field(default_factory=dict)
+    without: dict[str, Wanted] = Field(default_factory=dict)
+    patient_pattern: Pattern | None = None
     decimal: Literal[".", ","] | None = None
     separate_ids: bool = False
     """Whether it numbers its patients on its own, so that an id that the study has too is someone else."""
@@ -159,7 +151,7 @@ class ExternalCohort(Settings):
 class Evaluation(Settings):
     folds: int = Field(default=5, ge=2)
     """Folds of cross-validation over patients. A `split` or `fold` column in the sheet replaces them."""
-    splits: Annotated[list[Path], BeforeValidator(_as_list)] = Field(default_factory=list)
+    splits: Annotated[list[Path], BeforeValidator(as_list)] = Field(default_factory=list)
     """Folds made elsewhere: an earlier study's folds.csv, or CLAM's or TransMIL's files or their folder."""
     hold_out: Literal["patients", "sites"] = "patients"
     """sites: each `site` of the sheet is a fold, tested by a model that was trained on the other sites."""
@@ -184,13 +176,13 @@ class SheetSettings(Settings):
     """A table with one row a patient, to join to the sheet: its path, or {path: ..., patient_id: HEADING}."""
     columns: dict[Column, str] = Field(default_factory=dict)
     """Your sheet's headings where they differ from ours, as in {label: Diagnosis, patient_id: MRN}."""
-    patient_pattern: re.Pattern[str] | None = None
+    patient_pattern: Pattern | None = None
     """Without a patient column: a regular expression for the part of a sample's name that is its patient."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark, for a column of numbers such as 1,234 that can be read in two ways."""
-    where: dict[str, Values] = Field(default_factory=dict)
+    where: dict[str, Wanted] = Field(default_factory=dict)
     """Keep only the rows with these values, as in {Site: [Leeds, Oslo]}. Either table may have the column."""
-    without: dict[str, Values] = Field(default_factory=dict)
+    without: dict[str, Wanted] = Field(default_factory=dict)
     """Drop the rows with these values, as in {Specimen: [biopsy]}."""
     bag: Literal["patient", "sample"] = "patient"
     """What a label describes: all of a patient's samples together, or each sample alone."""
@@ -200,13 +192,13 @@ class SheetSettings(Settings):
     """Of two classes, the one to find; the other is then negative. Names such as 1 and yes are recognised."""
     lesion_classes: Values = Field(default_factory=list)
     """The classes of an annotation that outline the lesion, or a mask's values. By default, such as Tumor."""
-    targets: dict[str, Annotated[Target, _short_for("column")]] = Field(default_factory=dict)
+    targets: dict[str, Annotated[Target, short_for("column")]] = Field(default_factory=dict)
     """What to predict in place of `label`, by name, as in {age: {task: regression, column: Age}}."""
     covariates: Variables = Field(default_factory=list)
     """Columns for a clinical model, with which the images are compared and combined, as in [Age, Stage]."""
     subgroups: Variables = Field(default_factory=list)
     """Columns by which results are broken down, as in [Sex, {column: Age, cuts: [65]}]."""
-    external: dict[str, Annotated[ExternalCohort, _short_for("samples")]] = Field(default_factory=dict)
+    external: dict[str, Annotated[ExternalCohort, short_for("samples")]] = Field(default_factory=dict)
     """Cohorts that every model is tested on, by name, as in {oslo: {samples: oslo/slides.csv}}."""
     evaluation: Evaluation = Evaluation()
     """How patients are held out."""
