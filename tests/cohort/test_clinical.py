@@ -187,6 +187,7 @@ def test_a_covariate_that_gives_the_outcome_away_is_noted(study):
         ({"targets": {"t": "x"}, "positive": "a"}, "inside the target"),
         ({"patient_pattern": "("}, "not a regular expression"),
         ({"subgroups": {"Age": [60]}}, "sections such as"),
+        ({"samples": "s.csv", "clinical": 2021}, "give one path"),
         ({"clinical": "x.csv"}, "name that as `samples`"),
     ],
 )

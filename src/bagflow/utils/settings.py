@@ -32,6 +32,8 @@ class Settings(BaseModel):
                     nearest = get_close_matches(str(error["loc"][0]).lower(), cls.model_fields, 1, 0)[0]
                     hint = ValueError(f"no such key; did you mean `{nearest}`?")
                     error |= {"type": "value_error", "ctx": {"error": hint}}
+                elif error["type"] == "path_type":  # pydantic cannot rebuild this one from its name
+                    error |= {"type": "value_error", "ctx": {"error": ValueError("give one path, as text")}}
             raise ValidationError.from_exception_data(cls.__name__, errors) from None
 
     def save(self, path: Path) -> None:
