@@ -45,7 +45,7 @@ def mask_card(sample_id: str, tile_set: TileSet, max_px: int = CARD_PX) -> MaskC
     mask = np.asarray(Image.fromarray(tile_set.mask).resize(picture.size, Image.Resampling.NEAREST))
     canvas, longest = Canvas(picture), max(picture.size)
     for kind, colour in OUTLINES.items():
-        canvas.outline((0, 0), mask == kind, colour, max(round(longest / 350), 1))
+        canvas.outline((0, 0), mask == kind, colour, max(round(longest / 220), 1))
     tissue, artefact = (int((tile_set.mask == kind).sum()) for kind in (TISSUE, ARTEFACT))
     if um_per_px := _overview_scale(tile_set):
         shrunk = um_per_px * tile_set.overview.shape[1] / picture.width

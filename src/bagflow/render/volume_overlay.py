@@ -17,7 +17,7 @@ GEOMETRY = (
 
 
 def paint(axial: Axial, positions: Positions, sides: Plane, scores: NDArray[np.float64]) -> Pixels:
-    """The source's (z, y, x), where each instance's voxels hold its score in 255ths, and others 0."""
+    """Make a volume of the source's (z, y, x), in which each instance's voxels hold its score in 255ths."""
     voxels = np.zeros(axial.volume.shape[::-1], np.uint8)
     upright = axial.upright(voxels)
     for (column, row, index), level in zip(positions, np.rint(scores * LEVELS).astype(np.uint8), strict=True):
@@ -25,11 +25,15 @@ def paint(axial: Axial, positions: Positions, sides: Plane, scores: NDArray[np.f
         right, bottom = np.ceil((column, row) + sides / 2).astype(int)
         covered = upright[index, top:bottom, left:right]
         np.maximum(covered, level, out=covered)
+    if axial.acquired:  # a slice that was not acquired repeats the nearest one that was
+        acquired = np.array(list(axial.acquired))
+        for index in np.setdiff1d(range(len(upright)), acquired):
+            upright[index] = upright[acquired[abs(acquired - index).argmin()]]
     return voxels
 
 
 def write_overlay(voxels: Pixels, volume: Volume, path: Path) -> None:
-    """Of a NIfTI source only the geometry is copied, since its text fields can name the patient."""
+    """Write the overlay. Only a NIfTI source's geometry is copied, since its text can name the patient."""
     image = nifti(voxels, volume.affine)
     header = image.header
     if volume.nifti_header is not None:
