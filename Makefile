@@ -12,8 +12,7 @@ install: .venv/installed
 	touch $@
 
 demo: install
-	$(BIN)/snakemake --cores all --quiet rules host
-	@echo "Open results/demo/report.html"
+	@$(BIN)/bagflow run
 
 lint: install
 	$(BIN)/ruff check .

@@ -74,8 +74,8 @@ demo: slides
 # Where masks, features and weights are kept. Studies that share it never compute them twice.
 store: results/_store
 
-# The models to train, all on the same folds.
-models: [dsmirl]
+# The models to train, all on the same folds. The first leads the report.
+models: [ensemble, dsmirl, linear]
 
 # camelyon16: show the DSMIRL paper's figures for that data set beside the study's own.
 paper: null

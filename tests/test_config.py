@@ -54,7 +54,7 @@ def test_a_study_is_named_after_its_sheet():
 
 def test_planning_imports_nothing_heavy():
     heavy = {"torch", "sklearn", "pandas", "openslide"}
-    code = f"import sys, bagflow.study.manifest; print({heavy} & {{*sys.modules}})"
+    code = f"import sys, bagflow.study.planning; print({heavy} & {{*sys.modules}})"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 

@@ -10,13 +10,18 @@ include: "rules/prediction.smk"
 include: "rules/resources.smk"
 include: "rules/features.smk"
 include: "rules/heatmaps.smk"
-include: "rules/predict.smk"
+include: "rules/score.smk"
+include: "rules/prediction_report.smk"
 
 
 rule all:
     default_target: True
     input:
         rules.prediction_report.output,
+
+
+onstart:
+    start()
 
 
 onsuccess:

@@ -1,3 +1,3 @@
 """From whole-slide images or CT volumes to a multiple-instance model, heatmaps and a report."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

@@ -16,6 +16,7 @@ from bagflow.cohort.sheet import ParsedSheet
 from bagflow.config import load_config
 from bagflow.errors import InputError, SampleError
 from bagflow.features.cache import CacheEntry
+from bagflow.features.fingerprints import Fingerprints
 from bagflow.features.store import Store, StoredBags
 from bagflow.features.tile_sets import load_tile_set
 from bagflow.inference import prediction_rows
@@ -32,7 +33,7 @@ from bagflow.render.slide import SlideView
 from bagflow.study.collect import collect
 from bagflow.study.finished import finished_study
 from bagflow.study.intake import make_study
-from bagflow.study.manifest import make_shards
+from bagflow.study.shards import make_shards
 from bagflow.tasks.classification import Classification
 from bagflow.utils.threads import granted
 
@@ -45,7 +46,7 @@ class Bag:
 
     name: str
     store: Store = field(repr=False)
-    label: str | None = None
+    label: str | float | None = None
     patient_id: str | None = None
     origin: tuple[CacheEntry, Preprocessing] | None = field(default=None, repr=False)
     """Its scan and how that was cut, where they are known."""
@@ -94,7 +95,9 @@ def extract(path: str | Path, mpp: float | None = None, **config: Any) -> Bag:
     name = default_id(path)
     sample = Sample(sample_id=name, patient_id=name, bag_id=name, scan=ImageSource(path=path, mpp=mpp))
     sheet = ParsedSheet(Cohort(samples=(sample,), task=Classification(names=())), [], [])
-    planned, problems = make_study(settings, sheet)
+    fingerprints = Fingerprints(settings.store.expanduser())
+    planned, problems = make_study(settings, sheet, fingerprints)
+    fingerprints.save()
     if problems:
         raise InputError(*problems)
     for shard in make_shards(settings, planned).values():

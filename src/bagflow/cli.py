@@ -11,21 +11,28 @@ from typing import Annotated
 
 import typer
 
+from bagflow import __version__
 from bagflow.errors import plain_errors
 from bagflow.utils.log import log_to_terminal
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None)
+app = typer.Typer(
+    no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
+)
 Out = Annotated[Path, typer.Option(file_okay=False, metavar="DIR", help="Where to write.")]
 
 
-def workflow_root() -> Path:
-    """The folder that holds workflow/ and config/: inside a wheel, or the checkout."""
-    package = Path(__file__).parent
-    return package / "_bundle" if (package / "_bundle").is_dir() else package.parents[1]
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"bagflow {__version__}")
+        raise typer.Exit
 
 
 @app.callback()
-def bagflow() -> None:
+def bagflow(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
     """From slides or CT volumes and a label sheet to a multiple-instance model, heatmaps and a report."""
     log_to_terminal()
 
@@ -34,16 +41,11 @@ def bagflow() -> None:
     context_settings={"allow_extra_args": True, "ignore_unknown_options": True}, add_help_option=False
 )
 def run() -> None:
-    """Run the workflow in this folder. Takes Snakemake's arguments."""
-    _snakemake("Snakefile", sys.argv[sys.argv.index("run") + 1 :])  # Typer would drop a `--`
+    """Run the study in this folder, or the demo."""
+    from bagflow.commands.run import run_study
 
-
-def _snakemake(snakefile: str, arguments: list[str]) -> None:
-    path = workflow_root() / "workflow" / snakefile
-    # A killed job may always run again: results are renamed into place, and finished work is kept.
-    os.execv(
-        sys.executable, [sys.executable, "-m", "snakemake", "--rerun-incomplete", "-s", str(path), *arguments]
-    )
+    with plain_errors():
+        run_study(sys.argv[sys.argv.index("run") + 1 :])  # Typer would drop a `--`
 
 
 @app.command()
@@ -52,7 +54,9 @@ def predict(
     inputs: Annotated[
         list[Path],
         typer.Argument(
-            exists=True, metavar="SLIDE_OR_SHEET...", help="Slides, volumes, feature files or sheets."
+            exists=True,
+            metavar="SLIDE_OR_SHEET...",
+            help="Slides, volumes or feature files, or folders or sheets of them.",
         ),
     ],
     out: Out,
@@ -65,6 +69,10 @@ def predict(
         Path | None,
         typer.Option(exists=True, dir_okay=False, help="For `columns`, `slides`, `device` and such."),
     ] = None,
+    clinical: Annotated[
+        Path | None,
+        typer.Option(exists=True, dir_okay=False, help="The patients' table, for a model with covariates."),
+    ] = None,
     cores: Annotated[int | None, typer.Option(min=1, help="By default, all.")] = None,
     snakemake: Annotated[
         str | None,
@@ -76,22 +84,26 @@ def predict(
 
     os.environ["OMP_NUM_THREADS"] = str(threads := granted(cores))  # before torch is imported
     from bagflow.commands.predict import plan_prediction, predict
-    from bagflow.config import read_config_file
-    from bagflow.study.summary import closing_lines
+    from bagflow.commands.summary import closing_lines
+    from bagflow.config import read_yaml
 
     started = time()
     with plain_errors():
-        config = read_config_file(configfile) if configfile else {}
+        config = read_yaml(configfile) if configfile else {}
         if store:
             config["store"] = str(store)
+        if clinical:
+            config["clinical"] = str(clinical)
         if weights:
             config["encoder"] = config.get("encoder", {}) | {"weights": str(weights)}
-        manifest = plan_prediction(model, inputs, out, config, mpp)
+        plan = plan_prediction(model, inputs, out, config, mpp)
         if snakemake is not None:
-            os.environ.update(BAGFLOW_MANIFEST=str(manifest.frozen), BAGFLOW_MODEL=str(model))
-            _snakemake("predict.smk", shlex.split(snakemake))
-        predict(manifest, model, threads)
-    print(*closing_lines(manifest.paths, started), sep="\n")
+            from bagflow.commands.run import run_snakemake
+
+            os.environ.update(BAGFLOW_MANIFEST=str(plan.freeze()), BAGFLOW_MODEL=str(model))
+            run_snakemake("predict.smk", shlex.split(snakemake))
+        predict(plan, model, threads)
+    print(*closing_lines([out], started), sep="\n")
 
 
 class Format(StrEnum):
@@ -117,24 +129,47 @@ def export(
 def clean(
     store: Annotated[Path, typer.Argument(help="The config's `store`.")] = Path("results/_store"),
     delete: Annotated[bool, typer.Option("--delete", help="Remove them. Without this, only list.")] = False,
+    forget_missing: Annotated[
+        bool, typer.Option("--forget-missing", help="Take studies that cannot be found for deleted.")
+    ] = False,
 ) -> None:
     """List the features that no study uses any more, and what killed jobs left behind."""
     from bagflow.study.clean import leftovers, size_bytes
     from bagflow.utils.files import discard
 
     with plain_errors():
-        sizes = {path: size_bytes(path) for path in leftovers(store)}
+        found = leftovers(store, forget_missing)
+    sizes = {path: size_bytes(path) for path in found.paths}
     for path, size in sizes.items():
         print(f"{size / 1e6:10,.1f} MB  {path}")
         if delete:
             discard(path)
     outcome = "removed" if delete else "can be removed with --delete"
     print(f"{len(sizes):,} items, {sum(sizes.values()) / 1e9:,.2f} GB, {outcome}.")
+    for folder in found.missing_studies:
+        print(f"The features of {folder} are kept, since it may only have moved.")
+    if found.missing_studies:
+        print("If those studies are gone for good, add --forget-missing.")
+
+
+@app.command()
+def doctor(
+    encoder: Annotated[str, typer.Option(help="As a config's `encoder.name`.")] = "resnet50",
+    weights: Annotated[Path | None, typer.Option(help="Its weights, in place of the download.")] = None,
+    device: Annotated[str, typer.Option(help="auto, cpu or cuda.")] = "auto",
+    cores: Annotated[int | None, typer.Option(min=1, help="By default, all.")] = None,
+) -> None:
+    """Check each fast path against the plain one on this machine, and print the rates."""
+    from bagflow.commands.doctor import doctor
+
+    with plain_errors():
+        sys.exit(int(not doctor(encoder, weights, device, cores)))
 
 
 @app.command()
 def init(folder: Annotated[Path, typer.Argument(file_okay=False, metavar="DIR")]) -> None:
     """Start a study in DIR: a commented config, a sheet to fill in, and the cluster profiles."""
+    from bagflow.commands.run import workflow_root
     from bagflow.config import Config
     from bagflow.config_template import commented
 
@@ -151,8 +186,8 @@ def init(folder: Annotated[Path, typer.Argument(file_okay=False, metavar="DIR")]
     except OSError as error:
         sys.exit(f"{folder} cannot be written to: {error.strerror}.")
     print(f"List your slides or volumes in {sheet}. Then, in that folder:")
-    print("  bagflow run check --cores all --configfile config.yaml")
-    print("  bagflow run --cores all --configfile config.yaml")
+    print("  bagflow run check")
+    print("  bagflow run")
 
 
 @app.command()

@@ -29,8 +29,8 @@ class Config(SheetSettings):
     """Which generated cohort runs when there is no sheet."""
     store: Path = RESULTS / "_store"
     """Where masks, features and weights are kept. Studies that share it never compute them twice."""
-    models: list[ModelName] = Field(default=["dsmirl"], min_length=1)
-    """The models to train, all on the same folds."""
+    models: list[ModelName] = Field(default=["ensemble", "dsmirl", "linear"], min_length=1)
+    """The models to train, all on the same folds. The first leads the report."""
     paper: Literal["camelyon16"] | None = None
     """camelyon16: show the DSMIRL paper's figures for that data set beside the study's own."""
     max_excluded: float = Field(default=0.25, ge=0, le=1)
@@ -96,15 +96,16 @@ def load_config(given: Mapping[str, Any]) -> Config:
         raise InputError(*map(_problem, failure.errors())) from failure
 
 
-def read_config_file(path: Path) -> dict[str, Any]:
-    """Read and validate a config. Returns only the keys that it gives."""
+def read_yaml(path: Path) -> dict[str, Any]:
+    """Read a config file, without validating its keys."""
     try:
         given = yaml.safe_load(path.read_bytes()) or {}
+    except OSError as error:
+        raise InputError(f"The config {path} cannot be opened: {error.strerror}.") from error
     except yaml.YAMLError as error:
         raise InputError(f"{path} is not valid YAML: {error}") from error
     if not isinstance(given, dict):
         raise InputError(f"{path} is not a config. Write `key: value` lines.")
-    load_config(given)
     return given
 
 

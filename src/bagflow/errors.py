@@ -51,6 +51,10 @@ def plain_errors() -> Iterator[None]:
     except InputError as error:
         sys.exit(str(error))
     except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
-            raise
-        sys.exit(f"The disk is full ({error.strerror}). Make room and run again: finished work is kept.")
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            sys.exit(f"The disk is full ({error.strerror}). Make room and run again: finished work is kept.")
+        if error.errno in (errno.EACCES, errno.EROFS, errno.ENOTDIR, errno.EEXIST) and error.filename:
+            sys.exit(
+                f"{error.filename}: {error.strerror}. Mend that, or choose another place for the results."
+            )
+        raise

@@ -14,7 +14,8 @@ from bagflow.features.cache import CacheEntry
 from bagflow.features.tile_sets import save_tile_set
 from bagflow.readers.base import ARTEFACT, TISSUE, TileSet
 from bagflow.readers.preprocessing import Preprocessing
-from bagflow.stages import evaluate, masks, report
+from bagflow.stages import masks, report
+from bagflow.stages import measure as measuring
 from bagflow.study.paths import ResultPaths
 from bagflow.study.study import Study
 from bagflow.utils.files import safe_name
@@ -120,7 +121,7 @@ def _results(folder, study, model, truth, repeats, coords, rng):
 
 
 def measure(folder, config):
-    evaluate.run(ResultPaths(folder).study, config.models, seed=0)
+    measuring.run(ResultPaths(folder).study, config.models, seed=0)
 
 
 def write_report(folder, config):

@@ -6,7 +6,7 @@ import pytest
 
 from bagflow.config import load_config
 from bagflow.errors import InputError
-from bagflow.study.manifest import plan_study
+from bagflow.study.planning import plan_study
 from tests.slides.scenes import corrupt_tiles, scene, write_svs
 
 

@@ -14,7 +14,7 @@ from bagflow.config import load_config
 from bagflow.features.sharpness import BLURRED, read_sharpness
 from bagflow.features.store import Store
 from bagflow.readers.slides.modality import Slides
-from bagflow.study.manifest import plan_study
+from bagflow.study.planning import plan_study
 from bagflow.utils.devices import has_onednn
 from tests.features.plain import cosines, plain_features
 from tests.slides.scenes import scene, write_svs

@@ -11,13 +11,15 @@ from typer.testing import CliRunner
 from bagflow.cli import app
 from bagflow.config import load_config
 from bagflow.errors import refuse
+from bagflow.mil.catalogue import MODELS
 from bagflow.mil.settings import ModelSpec
-from bagflow.stages import cluster, collect, draw, evaluate, folds, gather, masks, report, train
-from bagflow.study.manifest import plan_study
+from bagflow.stages import cluster, collect, draw, folds, gather, masks, measure, report, train
+from bagflow.study.planning import plan_study
 
 QUICK = {
     "samples": "sheet.csv",
     "study": "colon",
+    "models": ["dsmirl"],
     "evaluation": {"folds": 2},
     "training": {"epochs": 6, "learning_rate": 1e-3},
 }
@@ -26,26 +28,27 @@ QUICK = {
 def run_study(folder, until="gather", **settings):
     """Runs the stages in order, up to `collect`, `gather`, `draw` or `report`. Returns the study's folder."""
     with chdir(folder):
-        manifest = plan_study(config := load_config(QUICK | settings))
-        refuse(manifest.problems + manifest.training_problems * (until != "collect"))
-        for stage in _stages(manifest, config, manifest.paths):
+        plan = plan_study(config := load_config(QUICK | settings))
+        refuse(plan.problems + plan.training_problems * (until != "collect"))
+        for stage in _stages(plan, config, plan.paths):
             if stage == until:
                 break
     torch.set_flush_denormal(False)
-    return folder / manifest.folder
+    return folder / plan.paths.folder
 
 
-def _stages(manifest, config, paths):
-    assert manifest.frozen.exists()
-    for shard in manifest.shards.values():
+def _stages(plan, config, paths):
+    plan.freeze()
+    planned = plan.manifest.folders[paths.folder]
+    for shard in plan.shards.values():
         shard.tile(1)
         shard.extract(1)
-    collect.run(manifest.study_file, study := paths.study)
+    collect.run(planned.study, study := paths.study)
     yield "collect"
-    folds.run(study, config.evaluation, config.max_excluded, paths.table("folds"))
+    folds.run(study, config.evaluation, config.max_excluded, [], paths.table("folds"))
     if config.airs.features == "frozen":
         cluster.run(study, config.airs, config.device, paths.clusters)
-    models = {name: ModelSpec(model=name, airs=config.airs) for name in config.models}
+    models = {name: ModelSpec(model=name, airs=config.airs) for name in planned.models}
     fits, seed = paths.trained("models", "0of1"), config.evaluation.seed
     train.run(
         study,
@@ -63,11 +66,10 @@ def _stages(manifest, config, paths):
     for model in models:
         gather.run(study, [fits], model, config.airs, config.bag, seed)
     yield "gather"
-    for model in models:
-        draw.run(study, model, 1)
+    draw.run(study, [name for name in models if MODELS.info(name).has_instances], 1)
     yield "draw"
-    masks.run(manifest.study_file, paths.page("masks"), 1)
-    evaluate.run(study, list(models), seed)
+    masks.run(planned.study, paths.page("masks"), 1)
+    measure.run(study, list(models), seed)
     report.run(study, config)
     yield "report"
 

@@ -8,6 +8,7 @@ from bagflow.cohort.sample import ImageSource
 from bagflow.cohort.sheet import read_sheet
 from bagflow.config import load_config
 from bagflow.features.cache import CacheEntry, failure_of, record_failure
+from bagflow.features.fingerprints import Fingerprints
 from bagflow.study.consistency import file_type_notes
 from bagflow.study.intake import make_study
 from bagflow.study.study import Study
@@ -46,7 +47,9 @@ def test_a_label_that_goes_with_the_file_type_is_noted(tmp_path, monkeypatch):
         )
     write_sheet(tmp_path, rows)
     monkeypatch.chdir(tmp_path)
-    study, problems = make_study(config := load_config({"samples": "sheet.csv"}), read_sheet(config))
+    study, problems = make_study(
+        config := load_config({"samples": "sheet.csv"}), read_sheet(config), Fingerprints(config.store)
+    )
     assert (study.preprocessing.kind, problems) == ("volume", [])
     assert "confounded with file type" in file_type_notes(study)[0]
 

@@ -12,7 +12,13 @@ import yaml
 from tests.slides.scenes import scene, write_svs
 
 ROOT = Path(__file__).parents[2]
-QUICK = {"study": "s", "samples": "sheet.csv", "evaluation": {"folds": 2}, "training": {"epochs": 6}}
+QUICK = {
+    "study": "s",
+    "samples": "sheet.csv",
+    "models": ["dsmirl"],
+    "evaluation": {"folds": 2},
+    "training": {"epochs": 6},
+}
 LESION = (256, 256)
 
 

@@ -60,7 +60,8 @@ rule benchmarks:
         multiext(str(BENCHMARKS / "accuracy"), ".csv", ".md", ".png"),
         provenance=BENCHMARKS / "provenance.json",
     log:
-        BENCHMARKS / "logs/summary.log",
+        text=BENCHMARKS / "logs/summary.log",
+        journal=ResultPaths(BENCHMARKS).journal("benchmarks"),
     localrule: True
     conda:
         ENVIRONMENT
@@ -70,8 +71,8 @@ rule benchmarks:
     params:
         code=code_of("benchmarks"),
     shell:
-        "python -m bagflow.stages benchmarks --scores {input:q} --out {output.provenance:q} --threads {threads} "
-        "2>&1 | tee {log:q}"
+        "python -m bagflow.stages benchmarks --scores {input:q} --out {output.provenance:q} "
+        "--journal {log.journal:q} --threads {threads} 2>&1 | tee {log.text:q}"
 
 
 rule demo_benchmark:

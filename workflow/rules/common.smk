@@ -1,5 +1,7 @@
 import os
+import re
 import sys
+from collections import Counter
 from functools import cache
 from pathlib import Path
 from time import time
@@ -7,10 +9,15 @@ from time import time
 from pydantic_core import to_json
 
 import bagflow
+from bagflow.commands.summary import closing_lines
 from bagflow.errors import plain_errors, refuse
+from bagflow.mil.catalogue import MODELS as CATALOGUE
 from bagflow.study.manifest import Manifest
 from bagflow.study.paths import ResultPaths
-from bagflow.study.summary import closing_lines
+from bagflow.study.set_aside import set_aside_outdated
+from bagflow.utils import status
+from bagflow.utils.log import log_to_terminal
+from bagflow.utils.slurm import fail_preempted_jobs
 from bagflow.utils.source import source_digest
 
 ROOT = Path(workflow.current_basedir.join("../..").get_path_or_uri(secret_free=True))
@@ -30,6 +37,10 @@ envvars:
     MANIFEST_VARIABLE,
 
 
+# Any result folder: the study, one of its targets, an external cohort or a prediction.
+HERE = ResultPaths(Path("{folder}"))
+
+
 wildcard_constraints:
     model=r"[\w+]+",
     shard=r"\d+-\w+-\d+",
@@ -37,8 +48,17 @@ wildcard_constraints:
     parts=r"\d+",
 
 
+def any_of(folders):
+    return "|".join(re.escape(str(folder)) for folder in folders) or "(?!)"
+
+
 def frozen_manifest():
     return Manifest.load(Path(os.getenv(MANIFEST_VARIABLE)))
+
+
+def planned(wildcards):
+    """The plan for a job's folder."""
+    return manifest().folders[Path(wildcards.get("folder", PATHS.folder))]
 
 
 def as_json(settings):
@@ -53,15 +73,20 @@ def code_of(stage):
 
 def shards_done(stage):
     def markers(wildcards):
-        with plain_errors():
-            refuse(manifest().problems)
-        return [PATHS.shard_done(shard, stage) for shard in manifest().shards]
+        stop_for(manifest().problems)
+        done = [PATHS.shard_done(shard, stage) for shard in planned(wildcards).shards]
+        return [*done, PATHS.generation(manifest().generation)]
 
     return markers
 
 
+def stop_for(problems):
+    with status.reporting(), plain_errors():
+        refuse(problems)
+
+
 def needed_weights(wildcards):
-    downloads = manifest().study.preprocessing.modality.has_pixels and not CONFIG.encoder.weights
+    downloads = manifest().shard_sizes[wildcards.shard].has_pixels and not CONFIG.encoder.weights
     return [ancient(PATHS.weights_done)] if downloads else []
 
 
@@ -70,13 +95,42 @@ def shard_manifest(wildcards):
 
 
 def planned_study(wildcards):
-    return str(manifest().study_file)
+    return str(planned(wildcards).study)
 
 
 def annotations(wildcards):
-    return manifest().annotations
+    return planned(wildcards).annotations
+
+
+def models(wildcards):
+    return planned(wildcards).models
+
+
+def models_with_instances(wildcards):
+    return [name for name in models(wildcards) if CATALOGUE.info(name).has_instances]
+
+
+def predictions(wildcards):
+    """A study's own come from its folds, and those for other cohorts from the `score` rule."""
+    paths = ResultPaths(Path(wildcards.folder))
+    if paths.folder in SCORED:
+        return paths.table("fold_predictions")
+    instances = map(paths.instances, models_with_instances(wildcards))
+    return [*map(paths.predictions, models(wildcards)), *instances]
+
+
+def start():
+    """Before any job runs, move aside the finished results that this run replaces or makes out of date."""
+    log_to_terminal()
+    fail_preempted_jobs()
+    running = list(workflow.dag.needrun_jobs())
+    status.report(jobs=Counter(job.rule.name for job in running))
+    journals = {job: Path(job.log.journal) for job in workflow.dag.jobs if job.log.get("journal")}
+    outputs = {journals[job]: list(map(Path, job.output)) for job in running if job in journals}
+    with status.reporting(), plain_errors():
+        set_aside_outdated(PATHS, FOLDERS, outputs, journals.values())
 
 
 def say_closing_lines():
-    for line in closing_lines(PATHS, STARTED):
-        print(line, file=sys.stderr)
+    if status.VARIABLE not in os.environ:  # else `bagflow run` says them
+        print(*closing_lines(FOLDERS, STARTED), sep="\n", file=sys.stderr)

@@ -56,7 +56,7 @@ rule extract:
         ENVIRONMENT
     threads: extraction_threads
     resources:
-        mem_mb=growing(4000, 10_000, of=largest_scan),
+        mem_mb=extraction_memory,
         runtime=minutes(20, 70, of=shard),
         gpu=encoding_gpu,
     params:
@@ -66,16 +66,26 @@ rule extract:
         "2>&1 | tee {log:q}"
 
 
+rule generation:
+    """Make every result out of date, where Snakemake could not tell which are."""
+    output:
+        touch(PATHS.generation("{number,[0-9]+}")),
+    localrule: True
+
+
 rule collect:
     """Account for every sample."""
     input:
         DEMO_COHORT,
         shards_done("extract"),
     output:
-        study=PATHS.study,
-        samples=PATHS.table("samples"),
+        study=HERE.study,
+        samples=HERE.table("samples"),
     log:
-        PATHS.log("collect"),
+        text=HERE.log("collect"),
+        journal=HERE.journal("collect"),
+    wildcard_constraints:
+        folder=any_of(FOLDERS),
     localrule: True
     conda:
         ENVIRONMENT
@@ -87,4 +97,4 @@ rule collect:
         code=code_of("collect"),
     shell:
         "python -m bagflow.stages collect --planned {params.planned:q} --out {output.study:q} "
-        "--threads {threads} 2>&1 | tee {log:q}"
+        "--journal {log.journal:q} --threads {threads} 2>&1 | tee {log.text:q}"

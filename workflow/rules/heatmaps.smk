@@ -1,17 +1,18 @@
 rule draw:
-    """Draw a model's heatmaps, and write its files for QuPath."""
+    """Draw every model's heatmaps, and write its files for QuPath."""
     input:
         DEMO_COHORT,
-        PATHS.predictions("{model}"),
-        PATHS.instances("{model}"),
-        study=PATHS.study,
+        predictions,
+        study=HERE.study,
     output:
-        directory(PATHS.heatmaps("{model}")),
-        directory(PATHS.qupath("{model}")),
+        touch(HERE.heatmaps_done),
     log:
-        PATHS.log("heatmaps-{model}"),
+        text=HERE.log("draw"),
+        journal=HERE.journal("draw"),
     benchmark:
-        PATHS.timing("heatmaps-{model}")
+        HERE.timing("draw")
+    wildcard_constraints:
+        folder=any_of(FOLDERS),
     conda:
         ENVIRONMENT
     threads: many_threads
@@ -19,8 +20,9 @@ rule draw:
         mem_mb=growing(6000, 200),
         runtime=minutes(20, 3),
     params:
+        models=models_with_instances,
         annotations=annotations,
         code=code_of("draw"),
     shell:
-        "python -m bagflow.stages draw --study {input.study:q} --model {wildcards.model:q} "
-        "--threads {threads} 2>&1 | tee {log:q}"
+        "python -m bagflow.stages draw --study {input.study:q} --models {params.models:q} "
+        "--journal {log.journal:q} --threads {threads} 2>&1 | tee {log.text:q}"

@@ -2,14 +2,42 @@ wildcard_constraints:
     group="models|ablation",
 
 
+if CONFIG.targets:
+
+    rule shared_folds:
+        """Write out the folds that the targets share."""
+        input:
+            DEMO_COHORT,
+        output:
+            PATHS.table("folds"),
+        log:
+            text=PATHS.log("shared_folds"),
+            journal=PATHS.journal("shared_folds"),
+        localrule: True
+        conda:
+            ENVIRONMENT
+        resources:
+            mem_mb=growing(2000),
+            runtime=minutes(10),
+        params:
+            dealt=lambda wildcards: str(manifest().dealt_folds),
+        shell:
+            "python -m bagflow.stages shared_folds --dealt {params.dealt:q} --out {output:q} "
+            "--journal {log.journal:q} --threads {threads} 2>&1 | tee {log.text:q}"
+
+
 rule folds:
     """Deal the patients into folds."""
     input:
+        DEMO_COHORT,
         study=trainable_study,
     output:
-        PATHS.table("folds"),
+        HERE.table("folds"),
     log:
-        PATHS.log("folds"),
+        text=HERE.log("folds"),
+        journal=HERE.journal("folds"),
+    wildcard_constraints:
+        folder=any_of(TRAINED),
     localrule: True
     conda:
         ENVIRONMENT
@@ -19,22 +47,26 @@ rule folds:
     params:
         evaluation=as_json(CONFIG.evaluation),
         max_excluded=CONFIG.max_excluded,
+        shared=shared_folds,
         code=code_of("folds"),
     shell:
         "python -m bagflow.stages folds --study {input.study:q} --evaluation {params.evaluation:q} "
-        "--max-excluded {params.max_excluded} --out {output:q} --threads {threads} 2>&1 | tee {log:q}"
+        "--max-excluded {params.max_excluded} --shared {params.shared:q} --out {output:q} "
+        "--journal {log.journal:q} --threads {threads} 2>&1 | tee {log.text:q}"
 
 
 rule cluster:
     """Cluster the encoder's features once, for frozen AIRS."""
     input:
-        study=PATHS.study,
+        study=HERE.study,
     output:
-        PATHS.clusters,
+        HERE.clusters,
     log:
-        PATHS.log("cluster"),
+        text=HERE.log("cluster"),
     benchmark:
-        PATHS.timing("cluster")
+        HERE.timing("cluster")
+    wildcard_constraints:
+        folder=any_of(TRAINED),
     conda:
         ENVIRONMENT
     threads: many_threads
@@ -49,7 +81,7 @@ rule cluster:
     shell:
         "python -m bagflow.stages cluster --study {input.study:q} --airs {params.airs:q} "
         "--device {params.device} --out {output:q} --threads {threads} --gpus {resources.gpu} "
-        "2>&1 | tee {log:q}"
+        "2>&1 | tee {log.text:q}"
 
 
 rule train:
@@ -57,23 +89,25 @@ rule train:
     input:
         DEMO_COHORT,
         frozen_clusters,
-        study=PATHS.study,
-        folds=rules.folds.output,
+        study=HERE.study,
+        folds=HERE.table("folds"),
     output:
-        PATHS.trained("{group}", "{part}of{parts}"),
+        HERE.trained("{group}", "{part}of{parts}"),
     log:
-        PATHS.log("train-{group}-{part}of{parts}"),
+        text=HERE.log("train-{group}-{part}of{parts}"),
     benchmark:
-        PATHS.timing("train-{group}-{part}of{parts}")
+        HERE.timing("train-{group}-{part}of{parts}")
+    wildcard_constraints:
+        folder=any_of(TRAINED),
     conda:
         ENVIRONMENT
     threads: training_threads
     resources:
-        mem_mb=growing(5000, 24_000, of=largest_bag),
+        mem_mb=training_memory,
         runtime=minutes(20, 10, of=training_load),
         gpu=one_gpu,
     params:
-        models=lambda wildcards: to_json(models_of(wildcards.group)).decode(),
+        models=lambda wildcards: to_json(models_of(wildcards)).decode(),
         training=as_json(CONFIG.training),
         validation=CONFIG.evaluation.validation,
         seed=CONFIG.evaluation.seed,
@@ -83,20 +117,24 @@ rule train:
         "python -m bagflow.stages train --study {input.study:q} --folds {input.folds:q} "
         "--part {wildcards.part} --parts {wildcards.parts} --models {params.models:q} "
         "--training {params.training:q} --seed {params.seed} --device {params.device} --out {output:q} "
-        "--validation {params.validation} --threads {threads} --gpus {resources.gpu} 2>&1 | tee {log:q}"
+        "--validation {params.validation} --threads {threads} --gpus {resources.gpu} 2>&1 | tee {log.text:q}"
 
 
 rule gather:
     """Put one model's folds together."""
     input:
-        study=PATHS.study,
+        study=HERE.study,
         fits=fits_of("models"),
     output:
-        model=directory(PATHS.model("{model}")),
-        predictions=PATHS.predictions("{model}"),
-        instances=PATHS.instances("{model}"),
+        card=HERE.model("{model}") / "model.json",
+        predictions=HERE.predictions("{model}"),
+        instances=HERE.instances("{model}"),
     log:
-        PATHS.log("gather-{model}"),
+        text=HERE.log("gather-{model}"),
+        journal=HERE.journal("gather-{model}"),
+    wildcard_constraints:
+        folder=any_of(TRAINED),
+        model=r"(?!clinical\b)\w+",
     localrule: True
     conda:
         ENVIRONMENT
@@ -106,9 +144,21 @@ rule gather:
     params:
         airs=as_json(CONFIG.airs),
         bag=CONFIG.bag,
+        target=target_name,
         seed=CONFIG.evaluation.seed,
         code=code_of("gather"),
     shell:
         "python -m bagflow.stages gather --study {input.study:q} --fits {input.fits:q} "
         "--model {wildcards.model:q} --airs {params.airs:q} --bag {params.bag} --seed {params.seed} "
-        "--threads {threads} 2>&1 | tee {log:q}"
+        "--target={params.target:q} --journal {log.journal:q} "
+        "--threads {threads} 2>&1 | tee {log.text:q}"
+
+
+# Models that read covariates score no instances.
+use rule gather as gather_clinical with:
+    output:
+        card=HERE.model("{model}") / "model.json",
+        predictions=HERE.predictions("{model}"),
+    wildcard_constraints:
+        folder=any_of(TRAINED),
+        model=r"(?:\w+\+)?clinical",

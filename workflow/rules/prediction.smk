@@ -1,11 +1,15 @@
-from bagflow.utils.files import digest
-
 manifest = cache(frozen_manifest)
 CONFIG, PATHS = manifest().config, manifest().paths
+FOLDERS = SCORED = [PATHS.folder]
 DEMO_COHORT = []
 MODEL = Path(os.getenv("BAGFLOW_MODEL"))
-MODEL_STAMP = digest([(file.name, file.stat().st_mtime_ns) for file in sorted(MODEL.iterdir())])
+status.report(folders=list(map(str, FOLDERS)))
 
 
 envvars:
     "BAGFLOW_MODEL",
+
+
+def scoring_models(wildcards):
+    """A change of model starts a new generation, so its time says nothing."""
+    return [ancient(MODEL / "model.json")]

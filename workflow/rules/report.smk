@@ -2,39 +2,39 @@ report: "../report/workflow.rst"
 
 
 TABLES = ["metrics", "metrics_by_repeat", "metrics_by_fold", "metrics_by_site", "comparisons"]
-FIGURES = ["roc", "precision_recall", "calibration", "confusion", "comparison", "training"]
 ABLATION_TABLES = ["modules", "clustering", "clusters", "features"]
 
 
-rule evaluate:
+rule measure:
     """Measure the held-out predictions."""
     input:
         DEMO_COHORT,
-        expand(rules.gather.output, model=MODELS),
-        study=PATHS.study,
+        predictions,
+        study=HERE.study,
     output:
-        PATHS.table("predictions"),
-        PATHS.table("collapses"),
-        report(
-            expand(PATHS.table("{table}"), table=TABLES), caption="../report/metrics.rst", category="Tables"
-        ),
+        HERE.table("predictions"),
+        HERE.table("collapses"),
+        report([HERE.table(name) for name in TABLES], caption="../report/metrics.rst", category="Tables"),
     log:
-        PATHS.log("evaluate"),
+        text=HERE.log("measure"),
+        journal=HERE.journal("measure"),
     benchmark:
-        PATHS.timing("evaluate")
+        HERE.timing("measure")
+    wildcard_constraints:
+        folder=any_of(TRAINED),
     conda:
         ENVIRONMENT
     resources:
         mem_mb=growing(2000, 200),
         runtime=minutes(20, 0.5),
     params:
-        models=MODELS,
+        models=models,
         seed=CONFIG.evaluation.seed,
         annotations=annotations,
-        code=code_of("evaluate"),
+        code=code_of("measure"),
     shell:
-        "python -m bagflow.stages evaluate --study {input.study:q} --models {params.models:q} "
-        "--seed {params.seed} --threads {threads} 2>&1 | tee {log:q}"
+        "python -m bagflow.stages measure --study {input.study:q} --models {params.models:q} "
+        "--seed {params.seed} --journal {log.journal:q} --threads {threads} 2>&1 | tee {log.text:q}"
 
 
 rule masks:
@@ -46,7 +46,8 @@ rule masks:
         page=PATHS.page("masks"),
         cards=PATHS.mask_cards,
     log:
-        PATHS.log("masks"),
+        text=PATHS.log("masks"),
+        journal=PATHS.journal("masks"),
     benchmark:
         PATHS.timing("masks")
     conda:
@@ -59,28 +60,61 @@ rule masks:
         code=code_of("masks"),
     shell:
         "python -m bagflow.stages masks --planned {params.planned:q} --out {output.page:q} "
-        "--threads {threads} 2>&1 | tee {log:q}"
+        "--journal {log.journal:q} --threads {threads} 2>&1 | tee {log.text:q}"
+
+
+rule external_report:
+    """Measure every model on an external cohort, and write that cohort's report."""
+    input:
+        DEMO_COHORT,
+        predictions,
+        HERE.heatmaps_done,
+        lambda wildcards: trained_in(wildcards).table("metrics"),
+        rules.masks.output,
+        trained=lambda wildcards: trained_in(wildcards).study,
+        study=HERE.study,
+    output:
+        HERE.page("report"),
+    log:
+        text=HERE.log("external_report"),
+        journal=HERE.journal("external_report"),
+    wildcard_constraints:
+        folder=any_of(SCORED),
+    conda:
+        ENVIRONMENT
+    resources:
+        mem_mb=growing(3000, 200),
+        runtime=minutes(20, 0.5),
+    params:
+        config=as_json(CONFIG),
+        annotations=annotations,
+        models=models,
+        code=code_of("external_report"),
+    shell:
+        "python -m bagflow.stages external_report --study {input.study:q} --trained {input.trained:q} "
+        "--models {params.models:q} --config {params.config:q} "
+        "--journal {log.journal:q} --threads {threads} 2>&1 | tee {log.text:q}"
 
 
 rule report:
-    """Write the report."""
+    """Write the report of a study, or of one of its targets."""
     input:
-        rules.evaluate.output,
+        rules.measure.output,
+        HERE.heatmaps_done,
         rules.masks.output,
-        expand(rules.draw.output, model=MODELS),
-        study=PATHS.study,
+        external_results,
+        [PATHS.study, PATHS.table("folds")],
+        study=HERE.study,
     output:
-        report(PATHS.page("report"), caption="../report/report.rst", category="Results"),
-        PATHS.methods,
-        report(
-            expand(PATHS.figure("{figure}", "{kind}"), figure=FIGURES, kind=["svg", "csv"]),
-            caption="../report/figure.rst",
-            category="Figures",
-        ),
+        report(HERE.page("report"), caption="../report/report.rst", category="Results"),
+        HERE.methods,
     log:
-        PATHS.log("report"),
+        text=HERE.log("report"),
+        journal=HERE.journal("report"),
     benchmark:
-        PATHS.timing("report")
+        HERE.timing("report")
+    wildcard_constraints:
+        folder=any_of(TRAINED),
     conda:
         ENVIRONMENT
     resources:
@@ -91,21 +125,48 @@ rule report:
         code=code_of("report"),
     shell:
         "python -m bagflow.stages report --study {input.study:q} --config {params.config:q} "
-        "--threads {threads} 2>&1 | tee {log:q}"
+        "--journal {log.journal:q} --threads {threads} 2>&1 | tee {log.text:q}"
 
 
-rule ablation:
+if CONFIG.targets:
+
+    rule overview:
+        """Sum up the targets on one page."""
+        input:
+            expand(rules.report.output, folder=TRAINED),
+            study=PATHS.study,
+        output:
+            report(PATHS.page("report"), caption="../report/report.rst", category="Results"),
+        log:
+            text=PATHS.log("overview"),
+            journal=PATHS.journal("overview"),
+        conda:
+            ENVIRONMENT
+        resources:
+            mem_mb=growing(3000),
+            runtime=minutes(20),
+        params:
+            config=as_json(CONFIG),
+            code=code_of("overview"),
+        shell:
+            "python -m bagflow.stages overview --study {input.study:q} --config {params.config:q} "
+            "--journal {log.journal:q} --threads {threads} 2>&1 | tee {log.text:q}"
+
+
+rule compare_variants:
     """Compare DSMIRL's modules, clustering methods and numbers of clusters."""
     input:
         DEMO_COHORT,
-        study=PATHS.study,
+        study=HERE.study,
         fits=fits_of("ablation"),
     output:
-        report(PATHS.page("ablation"), caption="../report/ablation.rst", category="Ablation"),
-        expand(PATHS.figure("{table}", "csv", "ablation"), table=["predictions", "metrics"]),
-        expand(PATHS.figure("{table}", "{kind}", "ablation"), table=ABLATION_TABLES, kind=["csv", "svg"]),
+        report(HERE.page("ablation"), caption="../report/ablation.rst", category="Ablation"),
+        [HERE.figure(name, "csv", "ablation") for name in ("predictions", "metrics", *ABLATION_TABLES)],
     log:
-        PATHS.log("ablation"),
+        text=HERE.log("compare_variants"),
+        journal=HERE.journal("compare_variants"),
+    wildcard_constraints:
+        folder=any_of(TRAINED),
     conda:
         ENVIRONMENT
     resources:
@@ -114,7 +175,7 @@ rule ablation:
     params:
         config=as_json(CONFIG),
         annotations=annotations,
-        code=code_of("ablation"),
+        code=code_of("compare_variants"),
     shell:
-        "python -m bagflow.stages ablation --study {input.study:q} --fits {input.fits:q} "
-        "--config {params.config:q} --threads {threads} 2>&1 | tee {log:q}"
+        "python -m bagflow.stages compare_variants --study {input.study:q} --fits {input.fits:q} "
+        "--config {params.config:q} --journal {log.journal:q} --threads {threads} 2>&1 | tee {log.text:q}"

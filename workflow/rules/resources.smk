@@ -1,13 +1,8 @@
-from bagflow.study.resources import Sizes
+from bagflow.features.encoders.memory import encoder_memory_mb
 
 CORES_OF_A_CLUSTER_JOB = 8
 # Partitions refuse longer jobs, and a job that runs out of time resumes.
 MAX_MINUTES = 24 * 60
-
-
-@cache
-def sizes():
-    return Sizes(manifest())
 
 
 def on_this_machine():
@@ -26,19 +21,19 @@ def local_gpus():
 
 
 def cohort(wildcards):
-    return sizes().cohort
+    return planned(wildcards).sizes.total
 
 
 def largest_bag(wildcards):
-    return sizes().largest_bag
+    return planned(wildcards).sizes.largest
 
 
 def shard(wildcards):
-    return sum(sizes().scans(manifest().shards[wildcards.shard].entries))
+    return manifest().shard_sizes[wildcards.shard].total
 
 
 def largest_scan(wildcards):
-    return max(sizes().scans(manifest().shards[wildcards.shard].entries))
+    return manifest().shard_sizes[wildcards.shard].largest
 
 
 def growing(base, per_million=0, of=cohort, limit=sys.maxsize):
@@ -60,8 +55,18 @@ def one_gpu(wildcards):
 
 
 def encoding_gpu(wildcards):
-    return one_gpu(wildcards) if manifest().study.preprocessing.modality.has_pixels else 0
+    return one_gpu(wildcards) if manifest().shard_sizes[wildcards.shard].has_pixels else 0
 
 
 def extraction_threads(wildcards):
-    return max(1, many_threads(wildcards) // min(local_gpus(), len(manifest().shards)))
+    return max(1, many_threads(wildcards) // min(local_gpus(), len(manifest().shard_sizes)))
+
+
+def extraction_memory(wildcards, attempt, threads):
+    encoder = encoder_memory_mb(CONFIG.encoder, CONFIG.weights, threads)
+    return growing(4000 + encoder, 10_000, of=largest_scan)(wildcards, attempt)
+
+
+def training_memory(wildcards, attempt, threads):
+    """On a CPU, each thread is a worker with a bag of its own in hand."""
+    return growing(3000 + 500 * threads, 24_000 * threads, of=largest_bag)(wildcards, attempt)

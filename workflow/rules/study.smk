@@ -1,81 +1,119 @@
+from snakemake.settings.enums import RerunTrigger
+
 from bagflow.config import load_config
 from bagflow.mil.settings import ModelSpec
 from bagflow.study.ablation import variants
-from bagflow.study.manifest import plan_study
+from bagflow.study.history import Run
+from bagflow.study.planning import plan_study, trained_folders
 
 # Only the main process plans. Jobs on a cluster read what it froze, whatever has been edited since.
-with plain_errors():
+with status.reporting(), plain_errors():
     CONFIG = load_config(config) if workflow.is_main_process else frozen_manifest().config
 PATHS = ResultPaths(CONFIG.folder)
-MODELS = list(dict.fromkeys(CONFIG.models))
+# The folders in which models are trained, and those of the external cohorts that they then score.
+TRAINED = [paths.folder for paths in trained_folders(CONFIG).values()]
+SCORED = [ResultPaths(folder).external(name).folder for folder in TRAINED for name in CONFIG.external]
+FOLDERS = list(dict.fromkeys([PATHS.folder, *TRAINED, *SCORED]))
 # An input of each rule whose parameters come from the sheet, which the demo must generate first.
 DEMO_COHORT = [] if CONFIG.samples else CONFIG.sheet.parent
 GENERATES_COHORT = not CONFIG.samples and not CONFIG.sheet.exists()
 
 
 @cache
-def plan():
+def manifest():
     if not workflow.is_main_process:
         return frozen_manifest()
-    planned = plan_study(CONFIG, retry="tile" in workflow.dag_settings.forcerun)
-    if workflow.executor_plugin and not workflow.dryrun:
-        os.environ.update({MANIFEST_VARIABLE: str(planned.frozen)})
-    return planned
-
-
-def manifest():
     if GENERATES_COHORT:
         checkpoints.demo.get()
-    return plan()
+    asked = workflow.dag_settings
+    run = Run(retry="tile" in asked.forcerun, compares_parameters=RerunTrigger.PARAMS in asked.rerun_triggers)
+    with status.reporting(), plain_errors():
+        plan = plan_study(CONFIG, run)
+        if workflow.executor_plugin and not workflow.dryrun:
+            frozen = plan.freeze(keeps_records=workflow.execution_settings.keep_metadata)
+            os.environ.update({MANIFEST_VARIABLE: str(frozen)})
+    status.report(folders=list(map(str, FOLDERS)))
+    return plan.manifest
 
 
 def trainable_study(wildcards):
-    with plain_errors():
-        refuse(manifest().problems + manifest().training_problems)
-    return PATHS.study
+    stop_for(manifest().problems + manifest().training_problems)
+    return ResultPaths(Path(wildcards.folder)).study
 
 
-def models_of(group):
+def shared_folds(wildcards):
+    return [str(manifest().shared_folds)] if CONFIG.targets else []
+
+
+def target_name(wildcards):
+    """Empty without `targets`."""
+    return Path(wildcards.folder).relative_to(PATHS.folder).name
+
+
+def model_cards(folder):
+    return [ResultPaths(folder).model(name) / "model.json" for name in manifest().folders[folder].models]
+
+
+def trained_models(wildcards):
+    stop_for(manifest().problems + manifest().training_problems)
+    return [card for folder in TRAINED for card in model_cards(folder)]
+
+
+def trained_in(wildcards):
+    """The folder whose models score an external cohort."""
+    return ResultPaths(Path(wildcards.folder).parents[1])
+
+
+def scoring_models(wildcards):
+    return model_cards(trained_in(wildcards).folder)
+
+
+def external_results(wildcards):
+    cohorts = map(ResultPaths(Path(wildcards.folder)).external, CONFIG.external)
+    return [cohort.page("report") for cohort in cohorts]
+
+
+def models_of(wildcards, group=None):
     """What a group of training jobs trains: the config's models, or the ablation's variants."""
-    if group == "models":
-        return {name: ModelSpec(model=name, airs=CONFIG.airs) for name in MODELS}
-    clusters = manifest().study.preprocessing.modality.default_clusters
-    return {
-        name: ModelSpec(model="dsmirl", airs=airs) for name, airs in variants(CONFIG.airs, clusters).items()
-    }
+    if (group or wildcards.group) == "models":
+        return {name: ModelSpec(model=name, airs=CONFIG.airs) for name in models(wildcards)}
+    named = variants(CONFIG.airs, planned(wildcards).sizes.default_clusters)
+    return {name: ModelSpec(model="dsmirl", airs=airs) for name, airs in named.items()}
 
 
-def training_jobs(group):
+def training_jobs(wildcards, group=None):
     """One for each GPU of a workstation, so that bags load once. On a cluster, as many as repay their start."""
+    sizes = planned(wildcards).sizes
     if on_this_machine():
-        return min(local_gpus(), sizes().folds)
-    return sizes().training_jobs(len(models_of(group)))
+        return min(local_gpus(), sizes.folds)
+    return sizes.training_jobs(len(models_of(wildcards, group)))
 
 
 def training_threads(wildcards):
-    return max(1, many_threads(wildcards) // (training_jobs(wildcards.group) if on_this_machine() else 1))
+    return max(1, many_threads(wildcards) // (int(wildcards.parts) if on_this_machine() else 1))
 
 
 def training_load(wildcards):
-    return sizes().cohort * len(models_of(wildcards.group)) * sizes().folds / int(wildcards.parts)
+    sizes = planned(wildcards).sizes
+    return sizes.total * len(models_of(wildcards)) * sizes.folds / int(wildcards.parts)
 
 
 def fits_of(group):
     def lists(wildcards):
-        parts = training_jobs(group)
-        return [PATHS.trained(group, f"{part}of{parts}") for part in range(parts)]
+        paths, parts = ResultPaths(Path(wildcards.folder)), training_jobs(wildcards, group)
+        return [paths.trained(group, f"{part}of{parts}") for part in range(parts)]
 
     return lists
 
 
 def frozen_clusters(wildcards):
-    frozen = any(spec.airs.features == "frozen" for spec in models_of(wildcards.group).values())
-    return rules.cluster.output if frozen else []
+    frozen = any(spec.airs.features == "frozen" for spec in models_of(wildcards).values())
+    return [ResultPaths(Path(wildcards.folder)).clusters] if frozen else []
 
 
 def training_code(wildcards):
-    files = {f"bagflow.mil.models.{spec.model}" for spec in models_of(wildcards.group).values()}
-    return source_digest("bagflow.stages.train", *files)
+    names = sorted({spec.model for spec in models_of(wildcards).values()})
+    return " ".join([source_digest("bagflow.stages.train"), *map(CATALOGUE.digest, names)])
 
 
 def users_table(wildcards):

@@ -7,7 +7,9 @@ import json
 import os
 import re
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from zipfile import is_zipfile
 
 from bagflow import __version__
 from bagflow.cohort.sample import ImageSource
@@ -41,13 +43,16 @@ def cache_entry(
 ) -> CacheEntry:
     """Name a scan's files in the store. Raises SampleError if the scan cannot be read."""
     try:
-        found = fingerprints.of(preprocessing.modality.files(scan.path))
+        modality = preprocessing.modality
+        found = fingerprints.of(files := modality.files(scan.path), exact=not modality.has_pixels)
         region = scan.roi and fingerprints.of([scan.roi]).content
     except PermissionError as error:
         raise SampleError(f"{Path(error.filename).name} may not be read. Change its permissions.") from error
     if not found.n_bytes:
         raise SampleError(f"It is empty (0 bytes). {COPY_AGAIN}")
-    tiles = digest(LAYOUT_VERSION, found.content, scan.mpp, region, scan.series, preprocessing.identity)
+    shaping = found.content, scan.mpp, region, scan.series, preprocessing.identity
+    revision = fingerprints.remember([*shaping, *map(str, files)], partial(modality.revision, scan))
+    tiles = digest(LAYOUT_VERSION, *shaping, *([revision] if revision else []))
     features = digest(FEATURES_VERSION, tiles, *encoder_key)
     attempt = digest(found.stamp, preprocessing.tiling.max_corrupt, __version__)
     return CacheEntry(
@@ -61,11 +66,20 @@ def cache_entry(
     )
 
 
-def is_verified(entry: CacheEntry) -> bool:
-    """Tell whether the features exist, and nothing in them has been touched since they were last verified."""
+def has_tile_set(entry: CacheEntry) -> bool:
+    """Tell whether the tile set exists, and is not cut short."""
+    return is_zipfile(entry.tile_set)
+
+
+def is_verified(entry: CacheEntry, verified_ns: int = 0) -> bool:
+    """Tell whether the features exist, and nothing in them has been touched since they were last verified.
+
+    A read-only store cannot record that, so `verified_ns` may say when a job of this study verified it.
+    """
     metadata = entry.features / METADATA
     try:
-        if _last_change_ns(entry.features) > metadata.stat().st_mtime_ns:
+        marked_ns = metadata.stat().st_mtime_ns  # 0 once a reader has met damage
+        if not marked_ns or _last_change_ns(entry.features) > max(marked_ns, verified_ns):
             return False
         return is_current(entry, json.loads(metadata.read_bytes())["attributes"])
     except (FileNotFoundError, KeyError, ValueError):
@@ -73,8 +87,8 @@ def is_verified(entry: CacheEntry) -> bool:
 
 
 def mark_verified(entry: CacheEntry) -> None:
-    with suppress(PermissionError):  # another user's store
-        os.utime(entry.features / METADATA, ns=(_last_change_ns(entry.features),) * 2)
+    with suppress(OSError):  # a read-only store, or another user's
+        os.utime(entry.features / METADATA, ns=(max(_last_change_ns(entry.features), 1),) * 2)
 
 
 def is_current(entry: CacheEntry, attributes: dict[str, object]) -> bool:

@@ -1,9 +1,11 @@
 """A group of scans that one job tiles and another encodes, so that an encoder loads once for many."""
 
 import logging
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from bagflow.features.cache import CacheEntry, is_current, is_verified, mark_verified
+from bagflow.features.cache import CacheEntry, has_tile_set, is_current, is_verified, mark_verified
+from bagflow.features.fingerprints import record_checksum
 from bagflow.features.settings import EncoderSettings
 from bagflow.readers.preprocessing import Preprocessing
 from bagflow.utils.files import discard
@@ -28,17 +30,24 @@ class Shard(Settings):
 
     def extract(self, threads: int) -> None:
         """Give features to each tiled scan that lacks them. Missing weights come from the hub's cache."""
-        waiting = [entry for entry in self.entries if entry.tile_set.exists() and not _has_features(entry)]
+        waiting = [entry for entry in self.entries if has_tile_set(entry) and not _has_features(entry)]
         if waiting and self.preprocessing.modality.has_pixels:
             from bagflow.features.encoders.weights import fetch
             from bagflow.features.extraction import extract_features
 
             weights = self.weights if self.weights.exists() else fetch(self.encoder.name)
             extract_features(waiting, self.preprocessing, self.encoder, weights, self.device, threads)
+            with ThreadPoolExecutor(threads) as pool:
+                list(pool.map(self._record_checksum, waiting))
         elif waiting:
             from bagflow.features.importing import import_features
 
             import_features(waiting)
+
+    def _record_checksum(self, entry: CacheEntry) -> None:
+        if entry.features.exists():
+            files = self.preprocessing.modality.files(entry.scan.path)
+            record_checksum(entry.features.parents[1], entry.fingerprint, files)
 
 
 def _has_features(entry: CacheEntry) -> bool:

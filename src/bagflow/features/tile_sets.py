@@ -1,13 +1,17 @@
 """A scan's layout on disk, between tiling and all that follows."""
 
 import json
+import zlib
+from contextlib import suppress
 from dataclasses import fields
 from io import BytesIO
 from pathlib import Path
+from zipfile import BadZipFile
 
 import numpy as np
 from PIL import Image
 
+from bagflow.errors import InputError
 from bagflow.readers.base import TileSet
 from bagflow.utils.files import atomic_write
 
@@ -35,8 +39,15 @@ def save_tile_set(tile_set: TileSet, path: Path) -> None:
 
 
 def load_tile_set(path: Path) -> TileSet:
-    with np.load(path) as stored:
-        plain = json.loads(stored["plain"].item())
-        plain["concerns"] = tuple(plain["concerns"])
-        overview = np.array(Image.open(BytesIO(stored["overview"].tobytes())))
-        return TileSet(coords=stored["coords"], mask=stored["mask"], overview=overview, **plain)
+    try:
+        with np.load(path) as stored:
+            plain = json.loads(stored["plain"].item())
+            plain["concerns"] = tuple(plain["concerns"])
+            overview = np.array(Image.open(BytesIO(stored["overview"].tobytes())))
+            return TileSet(coords=stored["coords"], mask=stored["mask"], overview=overview, **plain)
+    except (FileNotFoundError, EOFError, ValueError, KeyError, BadZipFile, zlib.error) as error:
+        with suppress(OSError):
+            path.unlink()
+        raise InputError(
+            f"The tissue mask {path} is missing or damaged. Run again to recompute it."
+        ) from error

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 
 from bagflow.errors import SampleError
-from bagflow.features.cache import CacheEntry, record_failure
+from bagflow.features.cache import CacheEntry, has_tile_set, record_failure
 from bagflow.features.failures import sample_errors
 from bagflow.features.sharpness import with_sharpness
 from bagflow.features.tile_sets import save_tile_set
@@ -34,7 +34,7 @@ def tile_scans(entries: Iterable[CacheEntry], modality: Modality, threads: int) 
         else:
             save_tile_set(tile_set, entry.tile_set)
 
-    waiting = [entry for entry in entries if not entry.tile_set.exists()]
+    waiting = [entry for entry in entries if not has_tile_set(entry)]
     progress = Progress("Tiling", len(waiting), "samples")
     with ThreadPoolExecutor(min(threads, MAX_AT_ONCE)) as pool:
         for _ in pool.map(tile, waiting):

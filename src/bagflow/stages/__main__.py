@@ -7,15 +7,19 @@ import os
 import sys
 from argparse import ArgumentParser
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from importlib import import_module
 from inspect import signature
+from pathlib import Path
 from typing import Any, get_origin
 
 from pydantic import BaseModel, TypeAdapter
 
 from bagflow.errors import plain_errors
+from bagflow.utils import status
 from bagflow.utils.gpu_lock import leased, visible_gpus
 from bagflow.utils.log import log_to_terminal
+from bagflow.utils.ownership import recording
 from bagflow.utils.threads import granted
 
 
@@ -24,14 +28,19 @@ def main(arguments: Sequence[str]) -> None:
     parser.add_argument("stage")
     parser.add_argument("--threads", type=int, help="By default, all that were granted.")
     parser.add_argument("--gpus", type=int, default=0, help="1: wait for a GPU that no other job has.")
+    parser.add_argument("--journal", type=Path, help="Where to list the results that it writes.")
     machine, options = parser.parse_known_args(arguments)
     threads = granted(machine.threads)
     os.environ["OMP_NUM_THREADS"] = str(threads)  # before the stage imports torch
     # Threads that spin while they wait make training many times slower on a busy machine.
     os.environ.setdefault("OMP_WAIT_POLICY", "passive")
     log_to_terminal()
-    run = import_module(f"bagflow.stages.{machine.stage}").run
-    with plain_errors(), leased(visible_gpus() if machine.gpus else []):
+    journal = machine.journal
+    with status.reporting(machine.stage), plain_errors(), ExitStack() as stack:
+        run = import_module(f"bagflow.stages.{machine.stage}").run
+        stack.enter_context(leased(visible_gpus() if machine.gpus else []))
+        if journal:
+            stack.enter_context(recording(journal.parents[2], journal))
         values = _parse(run, options, threads)
         positional = [values.pop(name) for name in _positional(run)]
         run(*positional, **values)

@@ -7,5 +7,5 @@ from bagflow.study.paths import ResultPaths
 from bagflow.study.study import Study
 
 
-def run(study: Path, model: str, threads: int) -> None:
-    draw_heatmaps(Study.load(study), [model], ResultPaths.of(study), threads)
+def run(study: Path, models: list[str], threads: int) -> None:
+    draw_heatmaps(Study.load(study), models, ResultPaths.of(study), threads)

@@ -9,8 +9,6 @@ from bagflow.study.study import Study
 from bagflow.training.model_folder import gather
 
 
-def run(
-    study: Path, fits: list[Path], model: str, airs: Airs, bag: str, seed: int, target: str | None = None
-) -> None:
+def run(study: Path, fits: list[Path], model: str, airs: Airs, bag: str, seed: int, target: str = "") -> None:
     paths = ResultPaths.of(study)
-    gather(Study.load(study), model, load_fits(fits, paths)[model], airs, bag, seed, target, paths)
+    gather(Study.load(study), model, load_fits(fits, paths)[model], airs, bag, seed, target or None, paths)

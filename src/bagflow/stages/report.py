@@ -1,4 +1,4 @@
-"""Write a study's report."""
+"""Write the report of a study, or of one of its targets."""
 
 from pathlib import Path
 
@@ -9,4 +9,7 @@ from bagflow.study.study import Study
 
 
 def run(study: Path, config: Config) -> None:
-    write_report(Study.load(study), config, ResultPaths.of(study))
+    paths = ResultPaths.of(study)
+    external = {name: paths.external(name) for name in config.external}
+    target = paths.folder.name if config.targets else None
+    write_report(Study.load(study), config, paths, ResultPaths(config.folder), external, target)

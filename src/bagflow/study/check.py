@@ -14,6 +14,7 @@ from bagflow.readers.base import ImageInfo
 from bagflow.study.consistency import file_type_notes, mixed_headers
 from bagflow.study.manifest import Manifest
 from bagflow.study.outlines import unreadable_annotations
+from bagflow.study.planning import trained_folders
 from bagflow.study.study import Study
 from bagflow.utils.wording import quoted
 
@@ -30,7 +31,33 @@ BYTES_PER_SAMPLE = 1_000_000
 
 
 def check(manifest: Manifest, threads: int) -> None:
-    study, config, problems = manifest.study, manifest.config, manifest.problems + manifest.training_problems
+    """Raises InputError, after listing everything, if the study cannot run."""
+    studies = {folder: Study.load(plan.study) for folder, plan in manifest.folders.items()}
+    problems, checked = manifest.problems + manifest.training_problems, dict[tuple[str, ...], Study]()
+    for folder, study in studies.items():
+        if folder != manifest.folder:
+            log.info(f"\n{folder.relative_to(manifest.folder)}:")
+        # Targets share their scans, which are read once.
+        scans = tuple(str(entry.features) for entry in study.entries.values())
+        if is_new := scans not in checked:
+            checked[scans] = _check_scans(study, problems, threads)
+        study = study.without(checked[scans].excluded)
+        if manifest.folders[folder].models:
+            log.info(_census(study))
+        if not is_new:
+            _section("Worth a look", [*study.notes, *confounders(study.usable)])
+        if folder in (paths.folder for paths in trained_folders(manifest.config).values()):
+            problems += study.exclusion_problems(manifest.config.max_excluded)
+            if not problems:
+                too_few = fold_problems(study.usable, manifest.config.evaluation)
+                problems += [f"After exclusions: {problem}" for problem in too_few]
+    if problems := list(dict.fromkeys(problems)):
+        raise InputError("\n- ".join([f"\nMust be mended ({len(problems)}):", *problems]))
+    log.info("\nThe study can run. Corrupt tiles show only later; the `masks` target finds blank slides.")
+
+
+def _check_scans(study: Study, problems: list[str], threads: int) -> Study:
+    """Read every header and print what they show. Returns the study without the scans that fail."""
     with ThreadPoolExecutor(threads) as pool:
         found = dict(
             zip(study.entries, pool.map(partial(_read_header, study), study.entries.values()), strict=True)
@@ -46,9 +73,6 @@ def check(manifest: Manifest, threads: int) -> None:
     )
     headers = {name: headers[name] for name in study.entries}
 
-    problems += study.exclusion_problems(config.max_excluded)
-    if not problems:
-        problems += [f"After exclusions: {p}" for p in fold_problems(study.usable, config.evaluation)]
     scanners = {name: header.scanner for name, header in headers.items()}
     problems += mixed_headers(headers)
     notes = [
@@ -60,16 +84,12 @@ def check(manifest: Manifest, threads: int) -> None:
         *file_type_notes(study),
     ]
 
-    log.info(_census(study))
     counted = {name: count for name, count in counts.items() if isinstance(count, int)}
     if counted and not study.preprocessing.imported:
         log.info(_estimate(study, headers, counted, threads))
     _section("Worth a look", notes)
     _section("Will be excluded", [f"{name}: {reason}" for name, reason in study.excluded.items()])
-    _section("Must be mended", problems)
-    if problems:
-        raise InputError(f"\nThe study cannot run: {len(problems)} to mend.")
-    log.info("\nThe study can run. Corrupt tiles show only later; the `masks` target finds blank slides.")
+    return study
 
 
 def _read_header(study: Study, entry: CacheEntry) -> ImageInfo | str:
@@ -97,11 +117,12 @@ def _odd_pixel_sizes(headers: dict[str, ImageInfo]) -> Iterator[str]:
 
 
 def _census(study: Study) -> str:
-    samples, classes = study.cohort.samples, study.cohort.task
+    samples, task = study.cohort.samples, study.cohort.task
     lines = [f"{len(samples):,} samples of {len({sample.patient_id for sample in samples}):,} patients."]
-    for name in classes.names:
-        role = {classes.negative: " (negative)", classes.positive: " (positive)"}.get(name, "")
-        lines.append(f"  {name}{role}: {len({s.patient_id for s in samples if s.label == name}):,} patients")
+    for name in task.classes:
+        roles = {getattr(task, role, None): f" ({role})" for role in ("negative", "positive")}
+        patients = {sample.patient_id for sample in samples if sample.label == name}
+        lines.append(f"  {name}{roles.get(name, '')}: {len(patients):,} patients")
     return "\n".join(lines)
 
 
@@ -112,7 +133,7 @@ def _estimate(study: Study, headers: dict[str, ImageInfo], counts: dict[str, int
     cpu, gpu = (instances / (rate * threads) / 3600 for rate in INSTANCES_PER_CORE_SECOND.values())
     gigabytes = (instances * BYTES_PER_INSTANCE + len(waiting) * BYTES_PER_SAMPLE) / 1e9
     return (
-        f"\nLeft to encode: {len(waiting):,} samples, about {instances:,.0f} instances "
+        f"Left to encode: {len(waiting):,} samples, about {instances:,.0f} instances "
         f"(judging by {len(counts)}).\n"
         f"With ResNet50, roughly {cpu:,.2f} hours on {threads} cores, or {gpu:,.2f} with a GPU, "
         f"and {gigabytes:,.2f} GB of disk."

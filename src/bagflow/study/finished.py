@@ -24,17 +24,20 @@ def finished_study(folder: Path) -> Study:
     return study.model_copy(update={"entries": entries})
 
 
-def claim(out: Path, command: str, results: Iterable[str]) -> None:
-    """Mark a folder as this command's, unless that would overwrite files that it did not write."""
-    mark = out / f".bagflow-{command}"
-    if mark.exists():
-        return
-    if taken := sorted({path.relative_to(out).parts[0] for pattern in results for path in out.glob(pattern)}):
+def require_free(out: Path, command: str, results: Iterable[str]) -> None:
+    """Refuse a folder that holds files with the names of a command's results, unless it wrote there."""
+    taken = sorted({path.relative_to(out).parts[0] for pattern in results for path in out.glob(pattern)})
+    if taken and not (out / f".bagflow-{command}").exists():
         raise InputError(
             f"{out} already holds {quoted(taken)}, which would be replaced. Choose another --out."
         )
+
+
+def claim(out: Path, command: str, results: Iterable[str]) -> None:
+    """Mark a folder as a command's, unless that would overwrite files that it did not write."""
+    require_free(out, command, results)
     try:
         out.mkdir(parents=True, exist_ok=True)
-        mark.touch()
+        (out / f".bagflow-{command}").touch()
     except OSError as error:
         raise InputError(f"{out} cannot be written to: {error.strerror}.") from error

@@ -13,13 +13,15 @@ from bagflow.study.study import Study
 from bagflow.utils.wording import quoted
 
 
-def make_study(config: Config, sheet: ParsedSheet, synthetic: bool = False) -> tuple[Study, list[str]]:
+def make_study(
+    config: Config, sheet: ParsedSheet, fingerprints: Fingerprints, synthetic: bool = False
+) -> tuple[Study, list[str]]:
     """Return the study, and the problems that stop any work on it."""
     scans = {sample.sample_id: sample.scan for sample in sheet.cohort.samples}
     preprocessing, problems = choose_preprocessing(scans, config.tiling, config.ct, config.imported)
     if config.encoder.stain != "none" and (preprocessing.kind == "volume" or preprocessing.imported):
         problems.append(f"Config, `encoder.stain`: {preprocessing.modality.title} have no stain. Remove it.")
-    fingerprints, entries, excluded = Fingerprints(config.store.expanduser()), {}, {}
+    entries, excluded = {}, {}
     try:
         encoder = encoder_key(config.encoder, fingerprints) if preprocessing.modality.has_pixels else ()
     except InputError as error:
@@ -29,7 +31,6 @@ def make_study(config: Config, sheet: ParsedSheet, synthetic: bool = False) -> t
             entries[name] = cache_entry(scan, preprocessing, encoder, fingerprints)
         except SampleError as error:
             excluded[name] = str(error)
-    fingerprints.save()
     study = Study(
         cohort=sheet.cohort,
         preprocessing=preprocessing,
@@ -59,3 +60,9 @@ def duplicates(study: Study) -> tuple[list[str], list[str]]:
         else:
             harmless.append(f"{message}.")
     return leaks, harmless
+
+
+def shared_scans(study: Study, external: Study) -> list[str]:
+    """Find the samples of an external cohort that have the content of one of the study's."""
+    known = {(entry.fingerprint, entry.scan.series) for entry in study.entries.values()}
+    return [name for name, e in external.entries.items() if (e.fingerprint, e.scan.series) in known]

@@ -9,7 +9,10 @@ from bagflow.utils.files import safe_name
 
 @dataclass(frozen=True)
 class ResultPaths:
-    """The files of a study or a prediction. Rules pass wildcards such as "{model}" for names."""
+    """The files of a study, one of its targets, an external cohort or a prediction.
+
+    Rules pass wildcards such as "{model}" for names.
+    """
 
     folder: Path
 
@@ -57,6 +60,25 @@ class ResultPaths:
     @property
     def weights_done(self) -> Path:
         return self.work / "weights.done"
+
+    @property
+    def heatmaps_done(self) -> Path:
+        return self.folder / "heatmaps" / ".done"
+
+    @property
+    def shared_folds(self) -> Path:
+        return self.work / "shared_folds.json"
+
+    @property
+    def history(self) -> Path:
+        return self.work / "history.json"
+
+    def generation(self, number: int | str) -> Path:
+        return self.work / "generations" / str(number)
+
+    def journal(self, job: str) -> Path:
+        """Lists the results that a job wrote."""
+        return self.work / "written" / f"{job}.jsonl"
 
     def manifest(self, name: str) -> Path:
         return self.work / "manifests" / f"{name}.json"

@@ -12,6 +12,8 @@ from bagflow.features.cache import CacheEntry, failure_of
 from bagflow.readers.preprocessing import Preprocessing
 from bagflow.utils.settings import Settings
 
+MAX_EXCLUSIONS_SHOWN = 12
+
 
 def _by_bag(samples: Iterable[Sample]) -> dict[str, list[Sample]]:
     bags: dict[str, list[Sample]] = {}
@@ -79,8 +81,11 @@ class Study(Settings):
         """Exclude these samples too."""
         entries = {name: entry for name, entry in self.entries.items() if name not in reasons}
         excluded = dict(sorted((self.excluded | reasons).items()))
-        fields = {key: getattr(self, key) for key in Study.model_fields}
-        return self.model_validate(fields | {"entries": entries, "excluded": excluded})
+        return self.changed(entries=entries, excluded=excluded)
+
+    def changed(self, **fields: object) -> Self:
+        """Return a copy with other fields. Unlike `model_copy`, it forgets the cached properties."""
+        return self.model_validate({key: getattr(self, key) for key in Study.model_fields} | fields)
 
     def without_failures(self) -> Self:
         """Exclude the samples that tiling or extraction could not read."""
@@ -89,8 +94,10 @@ class Study(Settings):
     def exclusion_lines(self) -> list[str]:
         if not self.excluded:
             return []
-        heading = f"{len(self.excluded)} of {len(self.cohort.samples)} samples are excluded:"
-        return [heading, *(f"  {name}: {reason}" for name, reason in self.excluded.items())]
+        lines = [f"  {name}: {reason}" for name, reason in self.excluded.items()]
+        if len(lines) > MAX_EXCLUSIONS_SHOWN:
+            lines[MAX_EXCLUSIONS_SHOWN - 1 :] = ["  The others are listed in samples.csv."]
+        return [f"{len(self.excluded):,} of {len(self.cohort.samples):,} samples are excluded:", *lines]
 
     def exclusion_problems(self, max_excluded: float) -> list[str]:
         labelled = [sample for sample in self.cohort.samples if sample.has_outcome]
@@ -100,7 +107,9 @@ class Study(Settings):
                 f"{lost} of {len(labelled)} labelled samples are excluded, which is over the limit of "
                 f"{max_excluded:.0%}. Mend them, or raise `max_excluded`."
             ]
-        lacking = sorted({str(s.label) for s in labelled} - {s.label for s in self.usable.samples})
+        lacking = {s.label for s in labelled} - {s.label for s in self.usable.samples}
         return [
-            f"Every sample of class `{name}` is excluded. Mend them, or leave them out." for name in lacking
+            f"Every sample of class `{name}` is excluded. Mend them, or leave them out."
+            for name in self.cohort.task.classes
+            if name in lacking
         ]

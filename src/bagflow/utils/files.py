@@ -24,7 +24,7 @@ def atomic_write(path: Path, *, first_wins: bool = False) -> Iterator[Path]:
     with TemporaryDirectory(prefix=DRAFT, dir=path.parent) as drafts:
         draft = Path(drafts, path.name)
         yield draft
-        if (recorder := RECORDER.get()) and recorder.covers(path):
+        if not first_wins and (recorder := RECORDER.get()) and recorder.covers(path):
             recorder.place(draft, path)
             return
         if path.is_dir() and not first_wins:

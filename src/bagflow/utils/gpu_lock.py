@@ -12,6 +12,7 @@ from time import sleep
 from bagflow.utils.files import digest
 
 RETRY_SECONDS = 0.1
+JOB_VARIABLES = ("SLURM_JOB_ID", "LSB_JOBID", "LSB_JOBINDEX", "PBS_JOBID", "JOB_ID", "SGE_TASK_ID")
 
 
 def visible_gpus() -> list[str]:
@@ -28,8 +29,9 @@ def leased(gpus: Sequence[str]) -> Iterator[None]:
     if not gpus:
         yield
         return
-    # SLURM numbers each job's GPUs from 0, so the same name in another job is another device.
-    owner = os.getuid(), os.environ.get("SLURM_JOB_ID")
+    # Schedulers number each job's GPUs from 0, and nodes may share a temporary folder. So the same name in
+    # another job, or on another machine, is another device.
+    owner = os.getuid(), os.uname().nodename, [os.environ.get(name) for name in JOB_VARIABLES]
     for gpu in cycle(gpus):
         with Path(gettempdir(), f"bagflow-gpu-{digest(owner, gpu)}.lock").open("a") as lock:
             try:

@@ -3,8 +3,10 @@
 import logging
 import sys
 
+from bagflow.utils.status import StatusHandler
+
 
 def log_to_terminal() -> None:
     logger = logging.getLogger("bagflow")
-    logger.handlers = [logging.StreamHandler(sys.stdout)]
+    logger.handlers = [logging.StreamHandler(sys.stdout), StatusHandler()]
     logger.setLevel(logging.INFO)

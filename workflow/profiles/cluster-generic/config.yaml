@@ -5,9 +5,8 @@ cluster-generic-submit-cmd: >-
   -l select=1:ncpus={threads}:mem={resources.mem_mb}mb:ngpus={resources.gpu}
   -l walltime={resources.runtime}:00
 cluster-generic-cancel-cmd: qdel
-# Without a status command, a job that the scheduler kills is waited for without end. Give a script that
-# takes a job's id and prints running, success or failed:
-# cluster-generic-status-cmd: ./job-status.sh
+# Takes a job's id and prints running, success or failed, so that a job that the scheduler kills is retried.
+cluster-generic-status-cmd: pbs-status.sh
 default-resources: {gpu: 0}
 jobs: 50
 local-cores: 2

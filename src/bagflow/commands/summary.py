@@ -1,0 +1,44 @@
+"""What the terminal shows when a run ends: the result, the exclusions, and where to look."""
+
+import csv
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from bagflow.mil.catalogue import MODELS
+from bagflow.study.paths import ResultPaths
+from bagflow.study.study import Study
+
+
+def closing_lines(folders: Sequence[Path], since: float = 0) -> list[str]:
+    """Describe what has been written `since`, in a study's folder, which comes first, and those inside it."""
+
+    def is_new(path: Path) -> bool:
+        return path.exists() and path.stat().st_mtime >= since
+
+    root, *_ = everywhere = list(map(ResultPaths, folders))
+    pages = {"Report": root.page("report"), "Masks": root.page("masks")}
+    if is_new(pages["Report"]):
+        del pages["Masks"]
+    places = [f"{title}: {page.resolve()}" for title, page in pages.items() if is_new(page)]
+    places += [f"Ablation: {p.page('ablation').resolve()}" for p in everywhere if is_new(p.page("ablation"))]
+    lines, exclusions = [], dict[tuple[str, ...], None]()
+    for paths in everywhere:
+        name = " ".join(paths.folder.relative_to(root.folder).parts[1::2])
+        if paths.table("metrics").exists() and (is_new(paths.table("metrics")) or places):
+            lines += [f"{name}: {result}" if name else result for result in _leading_result(paths)]
+        if paths.study.exists() and (is_new(paths.study) or places):
+            exclusions[tuple(Study.load(paths.study).exclusion_lines())] = None  # targets share theirs
+    if not places and is_new(root.table("samples")):
+        places = [f"Samples: {root.table('samples').resolve()}"]
+    return lines + places + [line for block in exclusions for line in block]
+
+
+def _leading_result(paths: ResultPaths) -> Iterator[str]:
+    from bagflow.evaluation.metrics import METRICS
+
+    with paths.table("metrics").open(encoding="utf-8", newline="") as file:
+        row = next(csv.DictReader(file), None)
+    if row and row["value"]:
+        value, *limits = (float(row[column]) for column in ("value", "ci_low", "ci_high") if row[column])
+        interval = " (95% interval {:.2f} to {:.2f})".format(*limits) if limits else ""
+        yield f"{MODELS.title(row['model'])}, held out: {METRICS[row['metric']].title} {value:.3f}{interval}"
