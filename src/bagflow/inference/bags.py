@@ -27,6 +27,14 @@ class StoredFeatures:
         return self._kept.nbytes
 
 
+def keep_some(bags: Sequence[StoredFeatures], gigabytes: float) -> None:
+    """Hold the first bags in memory, until they fill this much."""
+    room = gigabytes * 2**30
+    for features in bags:
+        if (room := room - features.keep()) <= 0:
+            break
+
+
 def bag_of(
     features: StoredFeatures,
     samples: Sequence[Sample],

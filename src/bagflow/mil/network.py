@@ -125,7 +125,8 @@ def pooled(weights: Tensor, features: Tensor) -> Tensor:
 
 def rows_at(table: Tensor, indices: Tensor) -> Tensor:
     """Take the rows (B, M) of (B, N, D), giving (B, M, D)."""
-    return table.gather(1, indices[:, :, None].expand(-1, -1, table.shape[2]))
+    starts = torch.arange(len(table), device=table.device)[:, None] * table.shape[1]
+    return table.flatten(0, 1).index_select(0, (indices + starts).flatten()).view(*indices.shape, -1)
 
 
 def cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:

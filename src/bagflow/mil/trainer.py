@@ -102,7 +102,6 @@ class Trainer:
     def _learn(self, epoch: int) -> Floats:
         config, loader = self.config, self.loader
         self.model.network.train()
-        mixed = config.mixed_precision and has_bfloat16(loader.device)
         steps = loader.steps(self.train, self.schedule.batch_size, self.rng)
         in_parts = [loader.parts(step, config.max_instances) for step in steps]
         batches = loader.batches([part for parts in in_parts for part in parts], config.max_instances)
@@ -112,7 +111,7 @@ class Trainer:
         )
         for step, parts in enumerate(in_parts):
             for _, batch in zip(parts, batches, strict=False):
-                with torch.autocast(loader.device.type, torch.bfloat16, enabled=mixed):
+                with self._precision():
                     output = self.model(batch, config.bag_noise)
                 loss = self._loss(batch, output, shares)
                 torch.autograd.backward(loss.sum() * len(steps))
@@ -127,9 +126,16 @@ class Trainer:
             loss_shares(self.groups, self.val),
             torch.zeros(len(self.val), device=self.loader.device),
         )
-        for batch, output in self.model.outputs(self.loader, self.val, SCORED_AT_ONCE):
-            total += self._loss(batch, output, shares)
+        with self._precision():
+            for batch, output in self.model.outputs(self.loader, self.val, SCORED_AT_ONCE):
+                total += self._loss(batch, output, shares)
         return np.where([len(rows) for rows in self.val], total.double().cpu().numpy(), np.nan)
+
+    def _precision(self) -> torch.autocast:
+        device = self.loader.device
+        return torch.autocast(
+            device.type, torch.bfloat16, self.config.mixed_precision and has_bfloat16(device)
+        )
 
     def _scores(self, splits: Sequence[Indices]) -> list[Floats]:
         return self.model.scores(self.loader, splits, SCORED_AT_ONCE)
