@@ -98,7 +98,7 @@ class Picture:
     def of(cls, image: Image.Image, max_px: int, *, compact: bool = False) -> Self:
         """Embed an image, shrunk to fit. A compact one is a WebP, which is smaller but slower to make."""
         image.thumbnail((max_px, max_px), Image.Resampling.HAMMING, reducing_gap=1)
-        kind, options = ("webp", {"quality": 55, "method": 2}) if compact else ("jpeg", {"quality": 75})
+        kind, options = ("webp", {"quality": 45, "method": 2}) if compact else ("jpeg", {"quality": 75})
         image.save(encoded := BytesIO(), kind, **options)
         return cls(_data_url(encoded.getvalue(), f"image/{kind}"), *image.size)
 

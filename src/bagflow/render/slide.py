@@ -19,6 +19,7 @@ TOP_TILES, TILE_PX, GAP_PX, TITLE_PX = 6, 256, 20, 34
 WIDTH_PX = 2 * MARGIN_PX + TOP_TILES * (TILE_PX + GAP_PX) - GAP_PX
 GRID_WIDTH_PX, MAX_GRID_TILE_PX = 1100, 96
 """Of a page that shows no pixels, but only the grid of tiles."""
+TILE_ROW_PX, KEY_PX = TILE_PX + 146, 46
 MAX_COLUMNS, OPACITY = 4, 170
 ANNOTATION_COLOUR = (0, 0, 0)
 
@@ -50,6 +51,15 @@ def top_tiles(instances: pd.DataFrame, layers: Sequence[Layer]) -> list[TopTile]
 def selects(instances: pd.DataFrame) -> bool:
     """Say whether the model chose among the tiles, as opposed to using them all."""
     return not instances["representative"].to_numpy().all() or bool(np.ptp(instances["cluster"].to_numpy()))
+
+
+def maps_only(heatmap: Image.Image, size_px: int) -> Image.Image:
+    """Cut a heatmap's file down to its maps, for a thumbnail in which text and tiles could not be read."""
+    width, height = heatmap.size
+    bottom = height - (TILE_ROW_PX - KEY_PX) * (width == WIDTH_PX)
+    heatmap.draft("RGB", (size_px, size_px * height // width))
+    shrunk = heatmap.width / width
+    return heatmap.crop((0, round(HEADER_PX * shrunk), heatmap.width, round(bottom * shrunk)))
 
 
 class SlideView:
@@ -90,7 +100,7 @@ class SlideView:
     def draw(self, instances: pd.DataFrame, title: str, caption: Sequence[str]) -> Image.Image:
         row_px = TITLE_PX + self.tissue.height + 8
         bottom = HEADER_PX + row_px * ceil((len(self.layers) + 1) / self.columns)
-        page = Canvas.page(self.width, bottom + (TILE_PX + 146 if self.pixels else 84), title, caption)
+        page = Canvas.page(self.width, bottom + (TILE_ROW_PX if self.pixels else 84), title, caption)
         corners = np.column_stack([instances["x"], instances["y"]])
         top, keys = top_tiles(instances, self.layers) if self.pixels else [], {}
         tissue, heading = Canvas(self.tissue.copy()), f"All {len(corners):,} tiles take part"

@@ -13,10 +13,11 @@ from bagflow.render.layers import layers_of
 from bagflow.render.pages import Picture
 from bagflow.render.report.cases import featured_cases, ordered_cases
 from bagflow.render.results import Results
+from bagflow.render.slide import maps_only
 from bagflow.study.paths import LINKS
 
-FULL_PX, LEGIBLE_PX, MIN_PX = 1300, 1000, 400
-ROOM_BYTES = 13_000_000
+FULL_PX, LEGIBLE_PX, THUMBNAIL_PX, MIN_PX = 1300, 1000, 700, 400
+ROOM_BYTES = 14_000_000
 """For all of a page's heatmaps. With the rest of the page, that passes the usual limit of 25 MB an e-mail."""
 FULL_SIZE_UP_TO = 150
 """More heatmaps are shrunk even if they would fit, since encoding them would take long."""
@@ -122,7 +123,8 @@ def _pictures(files: dict[str, Path], featured: Collection[str]) -> dict[str, Pi
 
     def embed(name: str, size_px: int) -> Picture:
         with Image.open(files[name]) as image:
-            return Picture.of(image, size_px, compact=size_px < FULL_PX)
+            shown = maps_only(image, size_px) if size_px < THUMBNAIL_PX else image
+            return Picture.of(shown, size_px, compact=size_px < FULL_PX)
 
     pictures = {name: embed(name, FULL_PX) for name in featured}
     rest, used = [name for name in files if name not in pictures], sum(len(p.url) for p in pictures.values())
