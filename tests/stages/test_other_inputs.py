@@ -1,6 +1,7 @@
 """Folders of tiles and pictures of CT slices, through a whole study."""
 
 import numpy as np
+import pytest
 from PIL import Image
 
 from bagflow import api
@@ -11,7 +12,9 @@ from bagflow.features.cache import CacheEntry, failure_of, record_failure
 from bagflow.features.fingerprints import Fingerprints
 from bagflow.study.consistency import file_type_notes
 from bagflow.study.intake import make_study
+from bagflow.study.outlines import lesion_outline, unreadable_annotations
 from bagflow.study.study import Study
+from tests.slides.scenes import scene, write_svs
 from tests.stages.in_process import bagflow, read, run_study
 from tests.workflow.studies import write_sheet
 
@@ -61,3 +64,20 @@ def test_a_reason_names_files_but_not_their_folders(tmp_path):
     entry = CacheEntry(scan=ImageSource(path=scan), fingerprint="", stamp="", **places)
     record_failure(entry, f"At 0.5 µm/px, '{scan}' needs /mnt/lab/b.dat. See https://example.org/c/d.")
     assert failure_of(entry) == "At 0.5 µm/px, 'a.svs' needs b.dat. See https://example.org/c/d."
+
+
+def test_the_notes_say_which_classes_are_the_lesion_and_which_annotations_are_unusable(tmp_path, monkeypatch):
+    rows = [{"path": "a.svs", "annotation": "a.png"}, {"path": "b.svs", "annotation": "b.png"}]
+    for row, shape in zip(rows, ((40, 48), (48, 10)), strict=True):
+        write_svs(tmp_path / row["path"], scene())
+        Image.fromarray(np.tri(*shape, dtype=np.uint8) + 1).save(tmp_path / row["annotation"])
+    write_sheet(tmp_path, rows)
+    monkeypatch.chdir(tmp_path)
+    config = load_config({"samples": "sheet.csv", "lesion_classes": [2]})
+    study, _ = make_study(config, read_sheet(config))
+    unusable, classes = unreadable_annotations(study)
+    assert unusable.startswith("`b` has no outline, as the annotation cannot be used: its 10 × 48 pixels")
+    assert "count as lesion: `2`. Those that do not: `1`." in classes
+    sample = study.cohort.samples[0]
+    outline = lesion_outline(sample, study.preprocessing.modality.find_tiles(sample.scan))
+    assert outline.area == pytest.approx(np.tri(40, 48).sum() * 32**2, rel=1e-3)
