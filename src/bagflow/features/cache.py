@@ -15,6 +15,7 @@ from bagflow import __version__
 from bagflow.cohort.sample import ImageSource
 from bagflow.errors import COPY_AGAIN, InputError, SampleError
 from bagflow.features.fingerprints import Fingerprints
+from bagflow.features.outdated import is_outdated
 from bagflow.readers.preprocessing import Preprocessing
 from bagflow.utils.files import atomic_write, digest
 from bagflow.utils.settings import Settings
@@ -53,6 +54,7 @@ def cache_entry(
     shaping = found.content, scan.mpp, region, scan.series, preprocessing.identity
     revision = fingerprints.remember([*shaping, *map(str, files)], partial(modality.revision, scan))
     tiles = digest(LAYOUT_VERSION, *shaping, *([revision] if revision else []))
+    tiles = _past_outdated(tiles, preprocessing, fingerprints)
     features = digest(FEATURES_VERSION, tiles, *encoder_key)
     attempt = digest(found.stamp, preprocessing.tiling.max_corrupt, __version__)
     return CacheEntry(
@@ -64,6 +66,16 @@ def cache_entry(
         features=fingerprints.store / "features" / f"{features}.zarr",
         failure=fingerprints.store / "failures" / f"{features}.{attempt}.txt",
     )
+
+
+def _past_outdated(key: str, preprocessing: Preprocessing, fingerprints: Fingerprints) -> str:
+    """Return the key or, if a tile set that is now known to be wrong lies under it, the one that follows."""
+    following = digest(key, "made again")
+    stored, remade = (fingerprints.store / "layouts" / f"{name}.npz" for name in (key, following))
+    if remade.exists():
+        return following
+    is_wrong = partial(is_outdated, stored, preprocessing)
+    return following if stored.exists() and fingerprints.remember([key, "outdated"], is_wrong) else key
 
 
 def has_tile_set(entry: CacheEntry) -> bool:
