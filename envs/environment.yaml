@@ -6,6 +6,7 @@ dependencies:
   - pip
   - pip:
       - beautifulsoup4==4.15.0
+      - contourpy==1.3.3
       - h5py==3.16.0
       - huggingface-hub==2.9.0
       - imagecodecs==2026.3.6

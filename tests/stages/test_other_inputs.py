@@ -74,7 +74,7 @@ def test_the_notes_say_which_classes_are_the_lesion_and_which_annotations_are_un
     write_sheet(tmp_path, rows)
     monkeypatch.chdir(tmp_path)
     config = load_config({"samples": "sheet.csv", "lesion_classes": [2]})
-    study, _ = make_study(config, read_sheet(config))
+    study, _ = make_study(config, read_sheet(config), Fingerprints(tmp_path))
     unusable, classes = unreadable_annotations(study)
     assert unusable.startswith("`b` has no outline, as the annotation cannot be used: its 10 × 48 pixels")
     assert "count as lesion: `2`. Those that do not: `1`." in classes

@@ -10,7 +10,7 @@ from bagflow.errors import InputError, refuse
 from bagflow.features.fingerprints import Fingerprints
 from bagflow.inference.model_card import ModelCard
 from bagflow.mil.catalogue import MODELS
-from bagflow.readers.feature_files.modality import UNKNOWN
+from bagflow.readers.feature_files.settings import UNKNOWN
 from bagflow.study.finished import claim, require_free
 from bagflow.study.history import Run
 from bagflow.study.intake import make_study

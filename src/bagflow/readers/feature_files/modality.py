@@ -22,7 +22,6 @@ from bagflow.readers.base import (
     TileSet,
 )
 from bagflow.readers.feature_files.files import companions
-from bagflow.readers.feature_files.settings import UNKNOWN as UNKNOWN
 from bagflow.readers.feature_files.settings import Imported
 from bagflow.readers.feature_files.tile_sizes import unscaled_side_px
 from bagflow.readers.grids import commonest_step
