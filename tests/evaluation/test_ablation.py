@@ -8,7 +8,8 @@ from bagflow.render.report.ablation import write_ablation
 from bagflow.study.ablation import comparisons, variant_name, variants
 from bagflow.study.paths import ResultPaths
 from bagflow.study.study import Study
-from tests.evaluation.studies import fabricate
+from tests.evaluation.predictors import TWO
+from tests.render.studies import fabricate
 
 
 def test_the_variants_are_the_papers():
@@ -27,7 +28,7 @@ def test_each_count_of_clusters_is_a_variant_that_takes_a_count(airs):
 
 def test_each_row_is_its_own_variants_result(tmp_path):
     paths = ResultPaths(tmp_path / "made")
-    fabricate(paths.folder, [f"s{number}" for number in range(12)])
+    fabricate(paths.folder, TWO, 12, drawn=False)
     predictions = pd.read_parquet(paths.predictions("dsmirl")).drop(columns="model")
     rng, aurocs = np.random.default_rng(0), {}
     fits = {name: [tmp_path / name] for name in variants(Airs(), 4)}

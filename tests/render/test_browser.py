@@ -21,7 +21,9 @@ MODELS = ["dsmirl", "linear", "attmil", "clam_sb", "transmil", "mean", "max"]
 @pytest.fixture(scope="module")
 def paths(tmp_path_factory):
     paths = ResultPaths(tmp_path_factory.mktemp("study"))
-    config = fabricate(paths.folder, TWO, PATIENTS, EACH, LOST, models=MODELS)
+    config = fabricate(
+        paths.folder, TWO.model_copy(update={"sensitivity": 0.9}), PATIENTS, EACH, LOST, models=MODELS
+    )
     write_report(Study.load(paths.study), config, paths)
     return paths
 
@@ -49,6 +51,13 @@ def test_alone_it_is_whole_and_its_files_download(alone, paths):
         with alone.expect_download() as download:
             alone.click(f"a[download='{file.name}']")
         assert download.value.path().read_bytes() == file.read_bytes()
+
+
+def test_the_first_screen_says_what_the_sensitivity_target_achieved(alone, paths):
+    rows = read_csv(paths.table("predictions"), []).query("model == 'dsmirl' and label == 'tumour'")
+    achieved = (rows["predicted"] == "tumour").mean()
+    line = alone.get_by_text(f"to find 90% of tumour. It achieved a sensitivity of {achieved:.3f}")
+    assert line.bounding_box()["y"] < LAPTOP["height"]
 
 
 def test_errors_come_first_and_then_the_least_sure(alone, paths):

@@ -1,6 +1,7 @@
 """What the reports say, for every task, against figures that are worked out here from predictions.csv."""
 
 import re
+import shutil
 from base64 import b64decode
 from xml.etree import ElementTree
 
@@ -11,16 +12,22 @@ from bs4 import BeautifulSoup
 from sklearn.metrics import cohen_kappa_score, roc_auc_score
 
 from bagflow.config import Config
+from bagflow.inference.model_card import CohortSize, Decision, Estimate, ModelCard
+from bagflow.mil.io import read_card
 from bagflow.render.figures.catalogue import OF_EVERY_TASK, PLOTS
 from bagflow.render.report import gallery
+from bagflow.render.report.cohort import confounder_tables
+from bagflow.render.report.masks import read_masks
 from bagflow.render.report.overview import write_overview
+from bagflow.render.report.prediction import write_prediction_report
 from bagflow.render.report.study import load_results, write_external_report, write_report
+from bagflow.render.results import Results
 from bagflow.study.paths import ResultPaths
 from bagflow.study.study import Study
 from bagflow.tasks import Survival
 from bagflow.utils.spreadsheets import read_csv
 from tests.evaluation.null_cohorts import TASKS
-from tests.evaluation.predictors import THREE
+from tests.evaluation.predictors import THREE, TWO
 from tests.render.studies import fabricate
 
 SURVIVAL = Survival(unit="years", horizon=0.5)
@@ -170,6 +177,61 @@ def test_each_of_three_classes_has_its_own_curve_and_auroc(tmp_path):
     assert re.findall(r"DSMIRL ([\d.]+) \(", legend) == [f"{auroc:.3f}" for auroc in aurocs]
     assert f"the AUROC of DSMIRL is {np.mean(aurocs):.3f}" in text(page)
     assert "paper 0.953" in text(page)
+
+
+def test_a_prediction_says_which_model_answered_and_ranks_its_patients(tmp_path):
+    fabricate(tmp_path, TWO, 16, external=True)
+    paths = ResultPaths(tmp_path)
+    rows, study = pd.read_parquet(paths.predictions("dsmirl")), Study.load(paths.study)
+    rows.assign(label=None).to_parquet(paths.predictions("dsmirl"))
+    card = ModelCard.model_construct(
+        **read_card(paths.model("dsmirl")) | {"task": TWO, "decision": Decision(threshold=0.5)},
+        bagflow="1.0",
+        target="metastasis",
+        synthetic=False,
+        cohort=CohortSize(patients=300, bags=300, counts={"normal": 200, "tumour": 100}),
+        performance={"auroc": Estimate(value=0.91, ci_low=0.87, ci_high=0.94)},
+    )
+    write_prediction_report(study, card, paths)
+    page = read(paths.page("report"))
+    for expected in (
+        "DSMIRL predicted 16 patients.",
+        "predicts metastasis: normal or tumour, from slides.",
+        "developed on 300 patients (200 normal, 100 tumour).",
+        "AUROC 0.910 (95% CI 0.870 to 0.940).",
+    ):
+        assert expected in text(page)
+    listed = page.select(".cases tr")[1:]
+    shown = {text(row.td): float(text(row.select("td")[3])) for row in listed}
+    assert shown == pytest.approx(rows.set_index("bag_id")["p_tumour"].to_dict(), abs=5e-4)
+    plain = [shown[text(row.td)] for row in listed if not text(row.select("td")[4])]
+    assert plain == sorted(plain, reverse=True) != []
+
+
+def test_pen_and_colour_profiles_are_set_against_outcome_and_site(survival):
+    results = Results.load(study := Study.load(survival[1].study), ["linear"], survival[1])
+    blank = read_masks(study, survival[1])[0]
+    marks = ({"artefact_share": 0.1 * s.event, "icc_profile": s.site == "007"} for s in study.usable.samples)
+    cards = [
+        blank.model_copy(update=mark | {"sample_id": name})
+        for name, mark in zip(study.entries, marks, strict=True)
+    ]
+    events = sum(sample.event for sample in study.usable.samples)
+    by_outcome, by_site = confounder_tables(results, cards)
+    assert [row[3:] for row in by_outcome.rows] == [
+        [f"{events} of {events}", "10.0%"],
+        [f"0 of {30 - events}", "0.0%"],
+    ]
+    assert by_site.rows == [["007", "10 of 10"], ["=$Oslo^$", "0 of 20"]]
+
+
+def test_the_overview_links_to_its_targets_only_while_they_lie_beside_it(survival, tab, tmp_path):
+    tab.goto(survival[0].page("report").as_uri())
+    tab.get_by_role("link", name="The full report of os", exact=True).click()
+    tab.wait_for_url(survival[1].page("report").as_uri())
+    tab.goto(shutil.copy(survival[0].page("report"), tmp_path / "alone.html").as_uri())
+    assert tab.locator("a:visible:not([download])").count() == 0
+    assert "targets/os/report.html" in tab.inner_text("body")
 
 
 def test_heatmaps_shrink_and_then_stop_to_keep_the_page_small(survival, monkeypatch):
