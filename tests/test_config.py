@@ -63,3 +63,9 @@ def test_both_environments_pin_every_dependency_alike():
     conda = yaml.safe_load((ROOT / "envs/environment.yaml").read_text())["dependencies"][-1]["pip"]
     assert [pin.split("==")[0] for pin in conda] == [re.split("[<>=]", name)[0].lower() for name in wanted]
     assert set(conda) <= set((ROOT / "envs/pinned.txt").read_text().splitlines())
+
+
+def test_an_unknown_key_gets_a_hint_only_if_there_is_a_likely_one():
+    for key, hint in (("task", "it belongs inside `targets`"), ("colour", "Correct or remove it")):
+        with pytest.raises(InputError, match=hint):
+            load_config({key: 1})

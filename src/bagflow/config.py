@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 import yaml
 from pydantic import Field, PositiveInt, ValidationError, model_validator
 
-from bagflow.cohort.settings import SheetSettings
+from bagflow.cohort.settings import ClinicalTable, SheetSettings, Target, Variable
 from bagflow.errors import InputError
 from bagflow.features.encoders.weights import download_name
 from bagflow.features.settings import EncoderSettings
@@ -77,6 +77,20 @@ class Config(SheetSettings):
     def sheet(self) -> Path:
         """The user's, or the one that the demo generates."""
         return self.samples or self.folder / f"synthetic-{self.demo}" / "samples.csv"
+
+    @property
+    def demo_survival(self) -> "Config | None":
+        """The second question that the demo asks of its slides, as a target beside its classes."""
+        if self.samples or self.targets or self.demo != "slides":
+            return None
+        survival = Target(task="survival", time=["months"], event="status", unit="months", horizon=24)
+        clinical = ClinicalTable(path=self.sheet.with_name("clinical.csv"))
+        asked = {
+            "targets": {"survival": survival},
+            "clinical": clinical,
+            "covariates": [Variable(column="age")],
+        }
+        return self.model_copy(update={**asked, "models": ["linear"], "negative": None, "positive": None})
 
     @property
     def download(self) -> Path:

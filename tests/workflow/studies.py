@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pandas as pd
 import yaml
@@ -35,6 +36,22 @@ def write_sheet(folder, rows):
         sheet = csv.DictWriter(file, list({key: None for row in rows for key in row}))
         sheet.writeheader()
         sheet.writerows(rows)
+
+
+def write_features(path, seed, shift=0.0, rows=6, width=8):
+    """A feature file as CLAM writes it. Studies of these need no encoder."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with h5py.File(path, "w") as file:
+        file["features"] = np.random.default_rng(seed).normal(shift, 1, (rows, width)).astype(np.float32)
+        file["coords"] = np.column_stack([np.arange(rows) * 256, np.zeros(rows, int)])
+
+
+def write_feature_cohort(folder, count, inside="bags"):
+    rows = [{"path": f"{inside}/{n}.h5", "label": "tumour" if n % 2 else "normal"} for n in range(count)]
+    for number, row in enumerate(rows):
+        write_features(folder / row["path"], number, number % 2)
+    write_sheet(folder, rows)
+    return rows
 
 
 def write_cohort(folder, count):

@@ -15,8 +15,8 @@ def test_test_labels_change_neither_weights_nor_probabilities(tmp_path, features
     for _ in range(2):
         write_sheet(tmp_path, rows)
         terminal = run(tmp_path, "evaluate", airs={"features": features})
-        assert ("rule cluster:" in terminal) == (features == "frozen")
-        (weights,) = (tmp_path / "results/s/models/dsmirl").glob("*.safetensors")
+        assert ("Clustering" in terminal) == (features == "frozen")
+        (weights,) = (tmp_path / "results/s/models/dsmirl").glob("repeat*.safetensors")
         instances = pd.read_parquet(tmp_path / "results/s/instances")
         outcomes.append((table(tmp_path, "predictions.csv"), instances, weights.read_bytes()))
         shutil.rmtree(tmp_path / "results/s")

@@ -37,7 +37,7 @@ def encoded(folder, resnet_weights):
         before = stores(folder)
         terminal = run(folder, "features", encoder={"weights": str(resnet_weights)}, **config)
         fresh = len(stores(folder) - before)
-        assert ("rule extract:" in terminal) == bool(fresh), "a shard with nothing to do must not queue"
+        assert ("Extracting features" in terminal) == bool(fresh), "a shard with nothing to do must not queue"
         return fresh
 
     return count

@@ -16,7 +16,10 @@ SCORED = [ResultPaths(folder).external(name).folder for folder in TRAINED for na
 FOLDERS = list(dict.fromkeys([PATHS.folder, *TRAINED, *SCORED]))
 # An input of each rule whose parameters come from the sheet, which the demo must generate first.
 DEMO_COHORT = [] if CONFIG.samples else CONFIG.sheet.parent
-GENERATES_COHORT = not CONFIG.samples and not CONFIG.sheet.exists()
+GENERATES_COHORT = (
+    not CONFIG.samples
+    and not (CONFIG.demo_survival.clinical.path if CONFIG.demo_survival else CONFIG.sheet).exists()
+)
 
 
 @cache
@@ -48,6 +51,10 @@ def shared_folds(wildcards):
 def target_name(wildcards):
     """Empty without `targets`."""
     return Path(wildcards.folder).relative_to(PATHS.folder).name
+
+
+def folder_config(wildcards):
+    return ((target_name(wildcards) and CONFIG.demo_survival) or CONFIG).model_dump_json()
 
 
 def model_cards(folder):

@@ -20,10 +20,13 @@ def closing_lines(folders: Sequence[Path], since: float = 0) -> list[str]:
     if is_new(pages["Report"]):
         del pages["Masks"]
     places = [f"{title}: {page.resolve()}" for title, page in pages.items() if is_new(page)]
+    if not root.table("overview").exists():  # else that page leads to the others
+        reports = (paths.page("report") for paths in everywhere[1:])
+        places += [f"Report: {report.resolve()}" for report in reports if is_new(report)]
     places += [f"Ablation: {p.page('ablation').resolve()}" for p in everywhere if is_new(p.page("ablation"))]
     lines, exclusions = [], dict[tuple[str, ...], None]()
     for paths in everywhere:
-        name = " ".join(paths.folder.relative_to(root.folder).parts[1::2])
+        name = ", ".join(paths.folder.relative_to(root.folder).parts[1::2])
         if paths.table("metrics").exists() and (is_new(paths.table("metrics")) or places):
             lines += [f"{name}: {result}" if name else result for result in _leading_result(paths)]
         if paths.study.exists() and (is_new(paths.study) or places):

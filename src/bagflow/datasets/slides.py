@@ -22,8 +22,10 @@ Points = NDArray[np.float64]
 
 
 def write_slides(folder: Path, count: int, seed: int, threads: int = 1) -> Path:
-    """Write the slides, each tumour's outline and the sheet, which is returned."""
+    """Write the slides, each tumour's outline, a clinical table and the sheet, which is returned."""
     folder.mkdir(parents=True, exist_ok=True)
+
+    areas = np.zeros(count)
 
     def write(number: int) -> str:
         name, section = (
@@ -31,6 +33,7 @@ def write_slides(folder: Path, count: int, seed: int, threads: int = 1) -> Path:
             Section(np.random.default_rng([seed, number]), bool(number % 2)),
         )
         _write_svs(folder / f"{name}.svs", section.pixels())
+        areas[number] = section.tumour.area
         if section.tumour.is_empty:
             return f"{name}.svs,normal,\n"
         properties = {"objectType": "annotation", "classification": {"name": "Tumor"}}
@@ -42,7 +45,20 @@ def write_slides(folder: Path, count: int, seed: int, threads: int = 1) -> Path:
         (folder / "samples.csv").write_text(
             "path,label,annotation\n" + "".join(pool.map(write, range(count)))
         )
+    _write_follow_up(folder / "clinical.csv", areas, np.random.default_rng([seed, count, count]))
     return folder / "samples.csv"
+
+
+def _write_follow_up(path: Path, tumour_areas: Points, rng: np.random.Generator) -> None:
+    """Invent an age and a survival time for each slide's patient. The hazard rises with the tumour's area."""
+    ages = rng.integers(40, 85, len(tumour_areas))
+    hazards = np.exp(2.5 * tumour_areas / max(tumour_areas.max(), 1) + 0.02 * (ages - 60)) / 80
+    deaths, last_seen = rng.exponential(1 / hazards), rng.uniform(36, 96, len(ages))
+    rows = (
+        f"synthetic-{number:02},{age},{min(death, seen) + 0.1:.1f},{'dead' if death < seen else 'alive'}\n"
+        for number, (age, death, seen) in enumerate(zip(ages, deaths, last_seen, strict=True))
+    )
+    path.write_text("patient_id,age,months,status\n" + "".join(rows))
 
 
 class Section:

@@ -11,7 +11,7 @@ from bagflow.cohort.folds import fold_problems
 from bagflow.errors import InputError, SampleError
 from bagflow.features.cache import CacheEntry
 from bagflow.readers.base import ImageInfo
-from bagflow.study.consistency import file_type_notes, mixed_headers
+from bagflow.study.consistency import file_type_notes, mixed_headers, overridden_pixel_sizes
 from bagflow.study.manifest import Manifest
 from bagflow.study.outlines import unreadable_annotations
 from bagflow.study.planning import trained_folders
@@ -31,33 +31,37 @@ BYTES_PER_SAMPLE = 1_000_000
 
 
 def check(manifest: Manifest, threads: int) -> None:
-    """Raises InputError, after listing everything, if the study cannot run."""
-    studies = {folder: Study.load(plan.study) for folder, plan in manifest.folders.items()}
-    problems, checked = manifest.problems + manifest.training_problems, dict[tuple[str, ...], Study]()
-    for folder, study in studies.items():
-        if folder != manifest.folder:
-            log.info(f"\n{folder.relative_to(manifest.folder)}:")
+    """Describe each cohort and target. Raises InputError with every problem, if the study cannot run."""
+    config, problems = manifest.config, manifest.problems + manifest.training_problems
+    trained = {paths.folder for paths in trained_folders(config).values()}
+    excluded: dict[tuple[str, ...], dict[str, str]] = {}
+    notes: list[str] = []
+    for folder, plan in manifest.folders.items():
+        study = Study.load(plan.study)
+        if plan.models and study.cohort.samples:
+            name = ", ".join(folder.relative_to(manifest.folder).parts[1::2])
+            log.info(f"{name}: {_census(study)}" if name else _census(study))
         # Targets share their scans, which are read once.
         scans = tuple(str(entry.features) for entry in study.entries.values())
-        if is_new := scans not in checked:
-            checked[scans] = _check_scans(study, problems, threads)
-        study = study.without(checked[scans].excluded)
-        if manifest.folders[folder].models:
-            log.info(_census(study))
-        if not is_new:
-            _section("Worth a look", [*study.notes, *confounders(study.usable)])
-        if folder in (paths.folder for paths in trained_folders(manifest.config).values()):
-            problems += study.exclusion_problems(manifest.config.max_excluded)
+        if scans not in excluded:
+            excluded[scans] = _check_scans(study, problems, notes, threads).excluded
+        study = study.without(excluded[scans])
+        notes += [*study.notes, *confounders(study.usable)]
+        if folder in trained:
+            problems += study.exclusion_problems(config.max_excluded)
             if not problems:
-                too_few = fold_problems(study.usable, manifest.config.evaluation)
-                problems += [f"After exclusions: {problem}" for problem in too_few]
+                problems += [f"After exclusions: {p}" for p in fold_problems(study.usable, config.evaluation)]
+    _section("Worth a look", list(dict.fromkeys(notes)))
+    _section(
+        "Will be excluded", [f"{name}: {why}" for some in excluded.values() for name, why in some.items()]
+    )
     if problems := list(dict.fromkeys(problems)):
         raise InputError("\n- ".join([f"\nMust be mended ({len(problems)}):", *problems]))
     log.info("\nThe study can run. Corrupt tiles show only later; the `masks` target finds blank slides.")
 
 
-def _check_scans(study: Study, problems: list[str], threads: int) -> Study:
-    """Read every header and print what they show. Returns the study without the scans that fail."""
+def _check_scans(study: Study, problems: list[str], notes: list[str], threads: int) -> Study:
+    """Read every header, and add to the problems and notes. Returns the study without the scans that fail."""
     with ThreadPoolExecutor(threads) as pool:
         found = dict(
             zip(study.entries, pool.map(partial(_read_header, study), study.entries.values()), strict=True)
@@ -75,11 +79,10 @@ def _check_scans(study: Study, problems: list[str], threads: int) -> Study:
 
     scanners = {name: header.scanner for name, header in headers.items()}
     problems += mixed_headers(headers)
-    notes = [
-        *study.notes,
+    notes += [
         *unreadable_annotations(study),
         *_odd_pixel_sizes(headers if study.preprocessing.kind == "slide" else {}),
-        *confounders(study.usable),
+        *overridden_pixel_sizes({name: (info.mpp, info.stated_mpp) for name, info in headers.items()}),
         *confounders(study.usable, scanners, by="scanner"),
         *file_type_notes(study),
     ]
@@ -87,8 +90,6 @@ def _check_scans(study: Study, problems: list[str], threads: int) -> Study:
     counted = {name: count for name, count in counts.items() if isinstance(count, int)}
     if counted and not study.preprocessing.imported:
         log.info(_estimate(study, headers, counted, threads))
-    _section("Worth a look", notes)
-    _section("Will be excluded", [f"{name}: {reason}" for name, reason in study.excluded.items()])
     return study
 
 

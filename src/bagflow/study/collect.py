@@ -8,7 +8,7 @@ import pandas as pd
 from bagflow.cohort.confounders import confounders
 from bagflow.errors import COPY_AGAIN, InputError
 from bagflow.features.store import Store
-from bagflow.study.consistency import file_type_notes, mixed_stores
+from bagflow.study.consistency import file_type_notes, mixed_stores, overridden_pixel_sizes
 from bagflow.study.paths import ResultPaths
 from bagflow.study.study import Study
 from bagflow.utils.spreadsheets import write_csv
@@ -39,7 +39,10 @@ def collect(planned: Study) -> tuple[Study, dict[str, Store]]:
     study = study.without(corrupt)
     scanners = {name: store.attributes["scan"].get("scanner") for name, store in stores.items()}
     notes += confounders(study.usable) + confounders(study.usable, scanners, by="scanner")
-    notes += file_type_notes(study)
+    sizes = {
+        name: (s.attributes["mpp"], s.attributes["scan"].get("stated_mpp")) for name, s in stores.items()
+    }
+    notes += file_type_notes(study) + overridden_pixel_sizes(sizes)
     return study.model_copy(update={"notes": (*study.notes, *notes)}), stores
 
 

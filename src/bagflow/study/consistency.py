@@ -1,6 +1,8 @@
 """Whether a study's scans are alike enough for one model, from their headers or from their stores."""
 
+from collections import defaultdict
 from collections.abc import Mapping
+from math import isclose
 
 from bagflow.cohort.confounders import confounders
 from bagflow.features.store import Store
@@ -9,6 +11,9 @@ from bagflow.readers.feature_files.modality import described, mixtures
 from bagflow.readers.feature_files.tile_sizes import mixed_tile_sizes, unscaled_side_px
 from bagflow.readers.kinds import file_type
 from bagflow.study.study import Study
+from bagflow.utils.wording import quoted
+
+MPP_TOLERANCE = 0.05
 
 
 def mixed_headers(headers: Mapping[str, ImageInfo]) -> list[str]:
@@ -38,3 +43,16 @@ def file_type_notes(study: Study) -> list[str]:
     """Warn if the label goes with the file type, as when one class is PNG and the other JPEG."""
     types = {name: file_type(entry.scan.path) for name, entry in study.entries.items()}
     return confounders(study.usable, types, by="file type")
+
+
+def overridden_pixel_sizes(sizes: Mapping[str, tuple[float | None, float | None]]) -> list[str]:
+    """Warn where a given pixel size contradicts the file's. `sizes` has the one used, and the one stated."""
+    samples = defaultdict(list)
+    for name, (used, stated) in sizes.items():
+        if used and stated and not isclose(used, stated, rel_tol=MPP_TOLERANCE):
+            samples[f"{used:.3g} µm, where the file itself states {stated:.2g}"].append(name)
+    return [
+        f"The pixel size of {quoted(names)} was given as {sizes}. Unless the file is wrong, leave `mpp` out: "
+        "tiles of another scale give other answers."
+        for sizes, names in samples.items()
+    ]

@@ -31,7 +31,9 @@ def plan_study(config: Config, run: Run = Run()) -> Plan:  # noqa: B008
     for name, target in _targets(study, sheet).items():
         models[name] = MODELS.of_study(config.models, bool(target.cohort.covariates))
         plan.add_folder(trained_folders(config)[name], target, shards, models[name])
-        problems = _training_problems(target, models[name], config) if study.cohort.samples else []
+        # A target that could not be read has no outcomes, which is no further problem.
+        is_read = study.cohort.samples and (target.usable.samples or not sheet.problems)
+        problems = _training_problems(target, models[name], config) if is_read else []
         plan.training_problems += [f"Target `{name}`. {p}" if name else p for p in problems]
     if config.targets and not plan.problems and not plan.training_problems:
         dealt = deal_shared_folds(sheet.targets, config.evaluation, plan.paths)
@@ -39,6 +41,12 @@ def plan_study(config: Config, run: Run = Run()) -> Plan:  # noqa: B008
             plan.add_file("folds", dealt.folds),
             plan.add_file("dealt", dealt),
         )
+    if demo := config.demo_survival:
+        for name, target in _targets(
+            study, read_sheet(demo.model_copy(update={"samples": demo.sheet}))
+        ).items():
+            names = MODELS.of_study(demo.models, has_covariates=True)
+            plan.add_folder(trained_folders(config)[name], target, shards, names)
 
     for cohort in config.external:
         external_sheet = read_external(config, cohort, sheet)
@@ -57,7 +65,8 @@ def plan_study(config: Config, run: Run = Run()) -> Plan:  # noqa: B008
 def trained_folders(config: Config) -> dict[str | None, ResultPaths]:
     """Return each target's folder. Without `targets`, the study's own folder is the one target's."""
     paths = ResultPaths(config.folder)
-    return {name: paths.target(name) for name in config.targets} or {None: paths}
+    folders: dict[str | None, ResultPaths] = {} if config.targets else {None: paths}
+    return folders | {name: paths.target(name) for name in (config.demo_survival or config).targets}
 
 
 def _targets(study: Study, sheet: ParsedSheet) -> dict[str | None, Study]:
