@@ -22,7 +22,7 @@ lint: install
 	$(BIN)/snakemake --lint
 
 test: lint
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 # As root, with Debian's slurmctld, slurmd, slurm-client, munge and iproute2.
 test-slurm: install

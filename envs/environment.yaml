@@ -7,6 +7,7 @@ dependencies:
   - pip:
       - beautifulsoup4==4.15.0
       - contourpy==1.3.3
+      - fastslide==0.8.1
       - h5py==3.16.0
       - huggingface-hub==2.9.0
       - imagecodecs==2026.3.6
@@ -26,6 +27,7 @@ dependencies:
       - pydantic==2.14.4
       - pydicom==3.0.2
       - pyyaml==6.0.5
+      - rich==15.0.0
       - safetensors==0.8.0
       - scikit-image==0.26.0
       - scikit-learn==1.9.1

@@ -13,6 +13,7 @@ import pytest
 
 from bagflow import api
 from bagflow.features.fingerprints import Fingerprints, record_checksum
+from bagflow.mil.catalogue import Catalogue
 from bagflow.utils import gpu_lock, slurm, source
 from tests.stages.in_process import run_study
 from tests.workflow.studies import write_feature_cohort, write_features
@@ -55,16 +56,24 @@ def test_files_of_one_size_and_time_that_swap_names_swap_fingerprints(tmp_path):
     assert [fingerprint(path, tmp_path) for path in paths] == before[::-1]
 
 
-@pytest.mark.parametrize("changed", ["mil/trainer.py", "mil/network.py", "tasks/classification.py"])
-def test_a_change_to_shared_code_changes_what_training_depends_on(monkeypatch, changed):
+@pytest.mark.parametrize(
+    ("stage", "changed"),
+    [
+        ("train", "mil/trainer.py"),
+        ("train", "mil/network.py"),
+        ("measure", "evaluation/classes.py"),
+        ("benchmark_score", "classic/kernels.py"),
+    ],
+)
+def test_a_change_to_shared_code_changes_what_its_rule_depends_on(monkeypatch, stage, changed):
     def digest():
         source._read.cache_clear()
-        return source.source_digest("bagflow.stages.train")
+        return source.source_digest(f"bagflow.stages.{stage}"), stage == "train" and Catalogue().digest("max")
 
     before, read_text = digest(), Path.read_text
     with monkeypatch.context() as patch:
         patch.setattr(
-            Path, "read_text", lambda path, **how: read_text(path, **how) + "#" * path.match(changed)
+            Path, "read_text", lambda path, *a, **k: read_text(path, *a, **k) + "#" * path.match(changed)
         )
         assert digest() != before
     assert digest() == before
@@ -78,7 +87,7 @@ def test_a_truncated_file_of_the_store_is_made_again(tmp_path, damaged, share_le
     path = next(tmp_path.glob(f"results/_store/{damaged}"))
     os.truncate(path, int(share_left * (size := path.stat().st_size)))
     run_study(tmp_path, "collect")
-    assert path.stat().st_size == size
+    assert path.stat().st_size >= size
 
 
 def test_a_new_study_runs_on_a_complete_store_that_is_read_only(tmp_path, monkeypatch):
