@@ -134,7 +134,7 @@ class Model(Predictor):
 
     def predict(self, bag: Bag) -> dict[str, float]:
         """Each class's probability."""
-        return dict(zip(self.card.classes.names, self.explain(bag).bag_probabilities.tolist(), strict=True))
+        return dict(zip(self.card.task.classes, self.explain(bag).bag_probabilities.tolist(), strict=True))
 
 
 def heatmap(bag: Bag, model: Model | CrossFitted) -> Figure:
@@ -143,7 +143,7 @@ def heatmap(bag: Bag, model: Model | CrossFitted) -> Figure:
     if coords.shape[1] != 2:
         raise InputError(f"`{bag.name}` is a CT volume. `bagflow predict` draws its heatmap.")
     if isinstance(model, Model):
-        classes, explanation = model.card.classes, Model.explain(model, bag)
+        classes, explanation = model.card.task, Model.explain(model, bag)
     else:
         classes = model.task_
         explanation = next(model.explain([bag.features]))

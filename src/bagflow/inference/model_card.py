@@ -85,10 +85,6 @@ class ModelCard(Settings):
     training_data: TrainingData
     checksums: dict[str, str] = Field(default_factory=dict)
 
-    @property
-    def classes(self) -> Any:
-        return self.task
-
     @classmethod
     def read(cls, folder: Path) -> Self:
         try:

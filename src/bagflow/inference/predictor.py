@@ -121,7 +121,8 @@ def predict_study(
     tables = (table for name, samples in study.every_bag.items() for table in scored(name, samples))
     write_tables(tables, paths.instances(card.model))
     with atomic_write(paths.predictions(card.model)) as draft:
-        pd.DataFrame(predictions).assign(model=card.model, repeat=0).to_parquet(draft)
+        about = {"model": card.model, "repeat": 0, "threshold": card.decision.threshold}
+        pd.DataFrame(predictions).assign(**about).to_parquet(draft)
     return pd.DataFrame(predictions), pd.DataFrame(by_fold)
 
 
