@@ -5,6 +5,7 @@ import pytest
 import zarr
 from hypothesis import given
 from hypothesis import strategies as st
+from zarr.codecs import Crc32cCodec
 
 from bagflow.errors import InputError
 from bagflow.features import store as module
@@ -36,6 +37,28 @@ def test_plain_zarr_reads_what_was_streamed(tmp_path_factory, sizes, dropped):
     np.testing.assert_array_equal(group["coords"][:], coords, strict=True)
     np.testing.assert_array_equal(Store(path).features(), features)
     assert dict(group.attrs) == {"extent": 256, "format_version": 1}
+
+
+@given(rows=st.integers(1, 30), part=st.slices(30).filter(lambda part: (part.step or 1) > 0))
+def test_any_rows_of_what_zarr_wrote_are_read(tmp_path_factory, rows, part):
+    path = tmp_path_factory.mktemp("store") / "a.zarr"
+    group = zarr.create_group(path, attributes={"format_version": 1})
+    features, coords = (
+        np.random.default_rng(rows).normal(size=(rows, 5)).astype("f2"),
+        np.ones((rows, 3), "i8"),
+    )
+    layout = {"compressors": Crc32cCodec(), "chunk_key_encoding": {"name": "default", "separator": "."}}
+    group.create_array("features", data=features, chunks=(7, 5), fill_value=np.nan, **layout)
+    group.create_array("coords", data=coords, chunks=coords.shape, **layout)
+    np.testing.assert_array_equal(Store(path).features(part), features[part], strict=True)
+    np.testing.assert_array_equal(Store(path).coords(), coords, strict=True)
+
+
+def test_a_store_that_another_program_compressed_is_not_misread(tmp_path):
+    _, features = write(tmp_path / "a.zarr", [3])
+    zarr.create_array(tmp_path / "a.zarr/features", data=features, overwrite=True)
+    with pytest.raises(DamagedStoreError, match="not laid out"):
+        Store(tmp_path / "a.zarr")
 
 
 @pytest.mark.parametrize("file", ["features/c.1.0", "coords/c.0.0", "features/zarr.json", "zarr.json"])

@@ -1,6 +1,7 @@
 """Turning other tools' feature files into ordinary stores. For them, this takes the place of encoding."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -14,16 +15,19 @@ from bagflow.readers.feature_files.read import ROWS_AT_ONCE, read_features
 from bagflow.readers.feature_files.settings import UNKNOWN
 from bagflow.utils.progress import Progress
 
+MAX_AT_ONCE = 4
+"""More would only queue at the disk, and some files are read into memory whole."""
 
-def import_features(entries: Sequence[CacheEntry]) -> None:
+
+def import_features(entries: Sequence[CacheEntry], threads: int) -> None:
     progress = Progress("Importing", len(entries), "feature files")
-    for entry in entries:
-        _import(entry)
-        progress.advance()
+    with ThreadPoolExecutor(min(threads, MAX_AT_ONCE)) as pool:
+        for _ in pool.map(_import, entries):
+            progress.advance()
 
 
 def _import(entry: CacheEntry) -> None:
-    tile_set = load_tile_set(entry.tile_set)
+    tile_set = load_tile_set(entry.tile_set, pictures=False)
     coords, facts = tile_set.coords, tile_set.facts
     positions = (coords[start : start + ROWS_AT_ONCE] for start in range(0, len(coords), ROWS_AT_ONCE))
     attributes = {

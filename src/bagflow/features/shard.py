@@ -42,7 +42,7 @@ class Shard(Settings):
         elif waiting:
             from bagflow.features.importing import import_features
 
-            import_features(waiting)
+            import_features(waiting, threads)
 
     def _record_checksum(self, entry: CacheEntry) -> None:
         if entry.features.exists():

@@ -14,6 +14,7 @@ from PIL import Image
 
 from bagflow.cohort.sample import ImageSource
 from bagflow.features.tile_samples import sample_tiles
+from bagflow.features.zarr_arrays import DAMAGE, Array, write_array
 from bagflow.readers.base import Modality, TileSet
 
 if TYPE_CHECKING:
@@ -57,17 +58,7 @@ def with_sharpness(modality: Modality, scan: ImageSource, tile_set: TileSet) -> 
 
 
 def write_sharpness(store: Path, scores: NDArray[np.float32]) -> None:
-    import zarr
-    from zarr.codecs import Crc32cCodec
-
-    zarr.open_group(store, mode="r+").create_array(
-        "sharpness",
-        data=scores.astype(np.float16),
-        chunks=scores.shape,
-        fill_value=np.nan,
-        compressors=Crc32cCodec(),
-        chunk_key_encoding={"name": "default", "separator": "."},
-    )
+    write_array(store / "sharpness", [scores], scores.shape, "float16")
 
 
 def read_sharpness(store: Path) -> NDArray[np.float16] | None:
@@ -75,10 +66,7 @@ def read_sharpness(store: Path) -> NDArray[np.float16] | None:
 
     Return None if the store has no scores, as with imported features, or if they are damaged.
     """
-    import zarr
-
     try:
-        scores = np.asarray(zarr.open_array(Path(store, "sharpness"), mode="r")[:])
-    except (FileNotFoundError, ValueError):
+        return Array(Path(store, "sharpness"), "float16").read()
+    except DAMAGE:
         return None
-    return None if np.isnan(scores).any() else scores

@@ -1,4 +1,4 @@
-"""A scan's layout on disk, between tiling and all that follows."""
+"""Save and load a scan's tile set, which tiling writes and the later stages read."""
 
 import json
 import zlib
@@ -38,13 +38,16 @@ def save_tile_set(tile_set: TileSet, path: Path) -> None:
         )
 
 
-def load_tile_set(path: Path) -> TileSet:
+def load_tile_set(path: Path, pictures: bool = True) -> TileSet:
+    """Read a tile set. Without `pictures`, which take most of the time, its overview and mask are empty."""
     try:
         with np.load(path) as stored:
             plain = json.loads(stored["plain"].item())
             plain["concerns"] = tuple(plain["concerns"])
-            overview = np.array(Image.open(BytesIO(stored["overview"].tobytes())))
-            return TileSet(coords=stored["coords"], mask=stored["mask"], overview=overview, **plain)
+            overview, mask = np.empty((0, 0, 3), np.uint8), np.empty((0, 0), np.uint8)
+            if pictures:
+                overview, mask = np.array(Image.open(BytesIO(stored["overview"].tobytes()))), stored["mask"]
+            return TileSet(coords=stored["coords"], mask=mask, overview=overview, **plain)
     except (FileNotFoundError, EOFError, ValueError, KeyError, BadZipFile, zlib.error) as error:
         with suppress(OSError):
             path.unlink()

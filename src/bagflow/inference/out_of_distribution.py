@@ -6,7 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import linalg, stats
+from scipy import linalg
+from scipy.special import stdtrit
 
 from bagflow.inference.model_card import FAR_FACTOR, Sphere
 
@@ -69,7 +70,7 @@ def _moments(instances: Features) -> NDArray[np.float64]:
 def _limit(distances: NDArray[np.float64]) -> float:
     """Return the INLIERS quantile or, if higher, a log-normal prediction bound, which few patients widen."""
     logs, count = np.log(distances + 1e-6), len(distances)
-    margin = stats.t.ppf(INLIERS, count - 1) * logs.std(ddof=1) * np.sqrt(1 + 1 / count)
+    margin = stdtrit(count - 1, INLIERS) * logs.std(ddof=1) * np.sqrt(1 + 1 / count)
     return float(np.exp(max(np.quantile(logs, INLIERS), logs.mean() + margin)))
 
 

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from bagflow.errors import COPY_AGAIN, SampleError, is_the_files_fault
 from bagflow.readers.feature_files.files import companions
+from bagflow.readers.feature_files.plain_tensors import map_plain_tensor
 from bagflow.readers.slides.limits import MAX_TILES_IN_A_BAG
 
 DATASETS = ("features", "feats", "patch_embeddings")
@@ -52,9 +53,11 @@ class Features:
 @contextmanager
 def open_features(path: Path) -> Iterator[Features]:
     if path.suffix.lower() == ".pt":
-        from bagflow.readers.feature_files.tensors import read_tensor
+        if (tensor := map_plain_tensor(path)) is None:
+            from bagflow.readers.feature_files.tensors import read_tensor
 
-        yield Features(read_tensor(path), None)
+            tensor = read_tensor(path)
+        yield Features(tensor, None)
         return
     with _hdf5(path) as file:
         found = [dataset for name in DATASETS if (dataset := _dataset(file, name)) is not None]

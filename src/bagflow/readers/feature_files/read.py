@@ -18,6 +18,8 @@ from bagflow.readers.feature_files.settings import UNKNOWN, Imported
 from bagflow.readers.grids import commonest_step, in_rows
 
 ROWS_AT_ONCE = 4096
+FLOAT16_EXPONENT = 0x7C00
+"""Infinity and NaN have all of these bits. Testing them is several times quicker than `np.isfinite`."""
 OLD_STAMP_PX, OLD_STAMP_UM = 224, 256
 WHOLE_SLIDE = "whole slide"
 TRIDENT_FOLDER = re.compile(r"(?:slide_)?features_(.+)")
@@ -84,7 +86,7 @@ def read_features(path: Path) -> Iterator[NDArray[np.float16]]:
         for start in range(0, len(features), ROWS_AT_ONCE):
             with np.errstate(over="ignore"):
                 values = features[start : start + ROWS_AT_ONCE].astype(np.float16)
-            if not np.isfinite(values).all():
+            if (values.view(np.uint16) & FLOAT16_EXPONENT).max() == FLOAT16_EXPONENT:
                 raise SampleError("Some of its features are not finite in float16. Extract it again.")
             yield values
 
