@@ -1,8 +1,9 @@
-"""The time and memory of whole commands, start-up included.
+"""Measure the time and memory of whole commands, start-up included.
 
 A child inherits its parent's peak memory, so a benchmark that uses this imports nothing heavy first.
 """
 
+import csv
 import json
 import os
 import subprocess
@@ -19,12 +20,14 @@ os.environ["PYTHONPATH"] = os.pathsep.join([str(Path(__file__).parents[1]), os.e
 
 class Cost(NamedTuple):
     seconds: float
+    cpu_seconds: float
+    """User and system time, of all its processes."""
     mib: float
     """The peak of its largest process."""
     output: str
 
     def __str__(self) -> str:
-        return f"{self.seconds:.1f} s, {self.mib:,.0f} MiB"
+        return f"{self.seconds:.1f} s, {self.cpu_seconds:.1f} CPU s, {self.mib:,.0f} MiB"
 
 
 def timed(*command: object) -> Cost:
@@ -36,7 +39,8 @@ def timed(*command: object) -> Cost:
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(output)
-    return Cost(perf_counter() - start, usage.ru_maxrss / 1024, output)  # KiB on Linux
+    mib = usage.ru_maxrss / 1024  # KiB on Linux
+    return Cost(perf_counter() - start, usage.ru_utime + usage.ru_stime, mib, output)
 
 
 def bagflow(*arguments: object) -> Cost:
@@ -49,16 +53,9 @@ def workflow(*arguments: object, **config: object) -> Cost:
 
 
 def seconds_by_rule() -> dict[str, float]:
-    """From Snakemake's own record: how long any job of each rule was running, in order of start."""
-    spans = defaultdict(set)
-    for path in filter(Path.is_file, Path(".snakemake/metadata").rglob("*")):
-        job = json.loads(path.read_text())
-        if job["starttime"]:
-            spans[job["rule"]].add((job["starttime"], job["endtime"]))
-    seconds = {}
-    for rule, own in sorted(spans.items(), key=lambda entry: min(entry[1])):
-        seconds[rule] = reached = 0.0
-        for start, end in sorted(own):
-            seconds[rule] += max(end - max(start, reached), 0)
-            reached = max(reached, end)
-    return seconds
+    """Add up the times that the jobs of each rule left in logs/*.tsv, in the order in which they ended."""
+    seconds = defaultdict(float)
+    for path in sorted(Path("results/s").rglob("logs/*.tsv"), key=os.path.getmtime):
+        job = next(csv.DictReader(path.read_text().splitlines(), delimiter="\t"))
+        seconds[path.stem.partition("-")[0]] += float(job["s"])
+    return dict(seconds)

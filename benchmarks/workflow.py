@@ -1,4 +1,4 @@
-"""A whole study, and each thing that users do with it afterwards.
+"""Time a whole study, and each thing that users do with it afterwards.
 
     python -m benchmarks.workflow SHEET SLIDE
 
@@ -13,7 +13,7 @@ import typer
 
 from benchmarks.measure import PYTHON, bagflow, seconds_by_rule, timed, workflow
 
-MODEL = "results/s/models/dsmirl"
+MODEL = "results/s/models/ensemble"
 IN_PYTHON = f"""
 import sys
 from bagflow import api

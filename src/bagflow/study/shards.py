@@ -10,12 +10,15 @@ from bagflow.study.paths import ResultPaths
 from bagflow.study.study import Study
 from bagflow.utils.files import digest
 
-SAMPLES_PER_SHARD = 128
+SCANS_PER_SHARD = 128
+FEATURE_FILES_PER_SHARD = 1024
+"""Importing a file takes so little time that smaller shards would spend theirs on starting jobs."""
 
 
 def make_shards(config: Config, study: Study) -> dict[int, Shard]:
     """Deal the scans by their content, so that each stays in its shard as others come and go."""
-    count = config.shards or 1 << (max(len(study.entries) - 1, 0) // SAMPLES_PER_SHARD).bit_length()
+    size = SCANS_PER_SHARD if study.preprocessing.modality.has_pixels else FEATURE_FILES_PER_SHARD
+    count = config.shards or 1 << (max(len(study.entries) - 1, 0) // size).bit_length()
     groups: dict[int, dict[Path, CacheEntry]] = defaultdict(dict)
     for entry in study.entries.values():
         groups[int(entry.fingerprint, 16) % count].setdefault(entry.features, entry)

@@ -95,11 +95,12 @@ def bare_tile_set(
     downsample = max(extent / 32, (coords.max() + extent) / (GRID_PX - 1))
     starts = (coords.clip(0) / downsample).astype(int)
     stops = np.maximum(((coords + extent) / downsample).astype(int), starts + 1)
-    overview = np.full((*stops.max(0)[::-1] + 1, 3), PAPER, np.uint8)
+    shades = np.zeros(stops.max(0)[::-1] + 1, np.uint8)
     for (left, top), (right, bottom) in zip(starts.tolist(), stops.tolist(), strict=True):
-        overview[top:bottom, left:right] = TILE_EDGE
-        overview[top + 1 : bottom, left + 1 : right] = TILE
-    mask = np.where(overview[:, :, 0] == PAPER[0], BACKGROUND, TISSUE).astype(np.uint8)
+        shades[top:bottom, left:right] = 1
+        shades[top + 1 : bottom, left + 1 : right] = 2
+    overview = np.array([PAPER, TILE_EDGE, TILE], np.uint8).take(shades, axis=0)
+    mask = np.where(shades, np.uint8(TISSUE), np.uint8(BACKGROUND))
     concerns: tuple[str, ...] = ()
     if unit == ORDER and len(coords) > 1:
         concerns = ("The file gives no positions, so its tiles are shown in their order.",)
