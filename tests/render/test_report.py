@@ -201,6 +201,7 @@ def test_a_prediction_says_which_model_answered_and_ranks_its_patients(tmp_path)
         "AUROC 0.910 (95% CI 0.870 to 0.940).",
     ):
         assert expected in text(page)
+    assert [link["download"] for link in page.select("a[download]")] == ["predictions.csv"]
     listed = page.select(".cases tr")[1:]
     shown = {text(row.td): float(text(row.select("td")[3])) for row in listed}
     assert shown == pytest.approx(rows.set_index("bag_id")["p_tumour"].to_dict(), abs=5e-4)

@@ -49,7 +49,9 @@ def mask_card(sample_id: str, tile_set: TileSet, max_px: int = CARD_PX) -> MaskC
     tissue, artefact = (int((tile_set.mask == kind).sum()) for kind in (TISSUE, ARTEFACT))
     if um_per_px := _overview_scale(tile_set):
         shrunk = um_per_px * tile_set.overview.shape[1] / picture.width
-        canvas.scale_bar(0, picture.height, picture.width, shrunk, max(longest // 30, 11))
+        canvas.scale_bar(
+            0, picture.height, picture.width, shrunk, max(min(longest // 30, picture.height // 16), 11)
+        )
     is_flat = tile_set.coords.shape[1] == 2
     return MaskCard(
         sample_id=sample_id,

@@ -29,12 +29,14 @@ class Results:
     models: Sequence[str]
     predictions: pd.DataFrame
     tables: Tables
+    target: str | None = None
+    """The name of what is predicted, in a study that has `targets`."""
     cohorts: Mapping[str, "Results"] = field(default_factory=dict)
     """The internal result and the external ones that are set side by side, if there are any."""
 
     @classmethod
-    def load(cls, study: Study, models: Sequence[str], paths: ResultPaths) -> Self:
-        return cls(study, paths, models, read_predictions(paths, models), read_tables(paths.folder))
+    def load(cls, study: Study, models: Sequence[str], paths: ResultPaths, target: str | None = None) -> Self:
+        return cls(study, paths, models, read_predictions(paths, models), read_tables(paths.folder), target)
 
     @property
     def task(self) -> Task:

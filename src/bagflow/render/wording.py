@@ -67,11 +67,11 @@ def number(value: float, metric: str, sign: str = "", like: float | None = None)
 
 
 def interval(row: Row, sign: str = "") -> str:
-    """Write `0.85 to 0.95`, or nothing if the row has no interval."""
+    """Write `0.85 to 0.95`, or nothing if the row has no interval or too few patients to give it a width."""
     ends = row["ci_low"], row["ci_high"]
     like = row["value"] if not sign else max(map(abs, ends))
     written = (number(end, row["metric"], sign, like) for end in ends)
-    return " to ".join(written) if all(map(isfinite, ends)) else ""
+    return " to ".join(written) if all(map(isfinite, ends)) and ends[0] < ends[1] else ""
 
 
 def value(row: Row, sign: str = "") -> str:

@@ -17,5 +17,6 @@ def scatter(results: Results) -> Drawn:
     axes.scatter(measured, predicted, s=14, alpha=0.6, lw=0)
     lines = (f"{METRICS[name].title} {estimate(estimates[name])}" for name in results.key_metrics)
     axes.set_title("\n".join(lines), loc="left", size=8)
-    axes.set(xlabel="Measured", ylabel="Predicted")
+    name = results.target or "value"
+    axes.set(xlabel=f"Measured {name}", ylabel=f"Predicted {name}")
     return figure, results.measured[["model", "repeat", "bag_id", "label", "predicted"]]

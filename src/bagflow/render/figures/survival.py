@@ -21,6 +21,7 @@ SCORES = {"risk": "Risk score, per SD", "risk_group": "High against low risk"}
 def kaplan_meier(results: Results) -> Drawn:
     curves, test = results.table("kaplan_meier"), results.table("log_rank").iloc[0]
     figure, (axes,) = panels(1, f"{MODELS.title(results.lead)}, {results.size}", 6, 5)
+    which = f" ({results.target})" if results.target else ""
     last = curves["time"].max()
     ticks = np.asarray(MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(0, last))
     ticks = ticks[(ticks >= 0) & (ticks <= last)]
@@ -48,7 +49,7 @@ def kaplan_meier(results: Results) -> Drawn:
         f"Hazard ratio {hazard_ratio(ratio)}, log-rank {p_value(test['p_corrected'], 'p')}",
     )
     axes.set_title("\n".join(lines), loc="left", size=8)
-    axes.set(xlabel=f"Time ({_task(results).unit})", ylabel="Share without an event", xticks=ticks)
+    axes.set(xlabel=f"Time ({_task(results).unit})", ylabel=f"Share without an event{which}", xticks=ticks)
     axes.set(xlim=(0, 1.02 * last), ylim=(0, 1.02))
     axes.legend(loc="lower left")
     return figure, results.tables["kaplan_meier"]

@@ -23,7 +23,7 @@ PARAGRAPHS = (
 """The blocks of the template. The checklist quotes them singly."""
 
 
-def write_methods(results: Results, config: Config, target: str | None, paths: ResultPaths) -> dict[str, str]:
+def write_methods(results: Results, config: Config, paths: ResultPaths) -> dict[str, str]:
     """Describe the study that trained the models. Returns each block's text, and all of it as `text`."""
     folder = results.paths.model(results.lead)
     models = list(dict.fromkeys(_with_parts(results.models)))
@@ -38,7 +38,7 @@ def write_methods(results: Results, config: Config, target: str | None, paths: R
             "task": results.task,
             "nouns": results.nouns,
             "config": config,
-            "target": target,
+            "target": results.target,
             "flow": flow_steps(results),
             "models": {name: model_info(name) for name in models},
             "measured": classes_measured(results.task),

@@ -5,7 +5,7 @@ import logging
 import pandas as pd
 
 from bagflow.evaluation.metrics import METRICS
-from bagflow.evaluation.results import read_predictions, write_tables
+from bagflow.evaluation.results import ALWAYS, WHERE_THEY_APPLY, read_predictions, read_table, write_tables
 from bagflow.inference.model_card import ModelCard
 from bagflow.render.pages import write_page
 from bagflow.render.report.gallery import gallery
@@ -22,8 +22,12 @@ CASES_LOGGED = 20
 
 
 def write_prediction_report(study: Study, card: ModelCard, paths: ResultPaths) -> None:
-    write_tables(paths.folder, study, read_predictions(paths, [card.model]))
-    results = Results.load(study, [card.model], paths)
+    predictions = read_predictions(paths, [card.model])
+    written = write_tables(paths.folder, study, predictions)
+    # The folder is the user's, so a table that this run did not write may be anything.
+    tables = dict.fromkeys((*ALWAYS, *WHERE_THEY_APPLY), pd.DataFrame())
+    tables |= {name: read_table(paths.folder, name) for name in written}
+    results = Results(study, paths, [card.model], predictions, tables, card.target)
     values = page_values(results, paths)
     values["notes"] += ["The model was trained on synthetic data."] * card.synthetic
     values["calibrated"] = card.format_version > 1

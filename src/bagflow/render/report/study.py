@@ -31,8 +31,8 @@ def write_report(
     A target's samples.csv, folds.csv and masks lie in `shared`, its study's folder. `external` gives the
     measured folders of the external cohorts, by name.
     """
-    internal = load_results(study, config, paths, external or {})
-    _write(internal, internal, config, shared or paths, target, None)
+    internal = load_results(study, config, paths, external or {}, target)
+    _write(internal, internal, config, shared or paths, None)
 
 
 def write_external_report(
@@ -45,38 +45,36 @@ def write_external_report(
     shared: ResultPaths | None = None,
 ) -> None:
     """Write the same files for an external cohort. `internal` is the folder that trained the models."""
-    development = load_results(Study.load(internal.study), config, internal, {cohort: paths})
-    results = replace(Results.load(study, development.models, paths), cohorts=development.cohorts)
-    _write(results, development, config, shared or paths, target, cohort)
+    development = load_results(Study.load(internal.study), config, internal, {cohort: paths}, target)
+    results = replace(Results.load(study, development.models, paths, target), cohorts=development.cohorts)
+    _write(results, development, config, shared or paths, cohort)
 
 
 def load_results(
-    study: Study, config: Config, paths: ResultPaths, external: Mapping[str, ResultPaths]
+    study: Study,
+    config: Config,
+    paths: ResultPaths,
+    external: Mapping[str, ResultPaths],
+    target: str | None = None,
 ) -> Results:
     """Load the results of a study or a target, with those of its external cohorts beside them."""
     models = MODELS.of_study(config.models, bool(study.cohort.covariates))
-    internal = Results.load(study, models, paths)
-    cohorts = {name: Results.load(Study.load(at.study), models, at) for name, at in external.items()}
+    internal = Results.load(study, models, paths, target)
+    cohorts = {name: Results.load(Study.load(at.study), models, at, target) for name, at in external.items()}
     return replace(internal, cohorts={INTERNAL: internal} | cohorts) if cohorts else internal
 
 
 def _write(
-    results: Results,
-    development: Results,
-    config: Config,
-    shared: ResultPaths,
-    target: str | None,
-    cohort: str | None,
+    results: Results, development: Results, config: Config, shared: ResultPaths, cohort: str | None
 ) -> None:
-    paths = results.paths
+    paths, target = results.paths, results.target
     sites = held_out_sites(results.study, config) if results.trained_here else []
     values = page_values(results, shared, config.paper if results.trained_here else None, sites)
     values |= {
         "name": " · ".join(filter(None, [config.name, target, cohort])),
-        "target": target,
         "cohort": cohort,
     }
-    values |= {"config": config, "methods": write_methods(development, config, target, paths)}
+    values |= {"config": config, "methods": write_methods(development, config, paths)}
     values["external"] = {name: _beside(results, name) for name in results.external if not cohort}
     write_page("tripod.html", paths.page("tripod"), **values)
     threshold = read_card(development.paths.model(results.lead))["decision"]["threshold"]
