@@ -171,7 +171,7 @@ class SurvivalOutcomes(Outcomes):
 
     def answers(self, rows: pd.DataFrame) -> dict[str, list[str]]:
         columns = {
-            "Risk group": list(rows["risk_group"]),
+            "Predicted": [f"{group} risk" for group in rows["risk_group"]],
             "Hazard against the median patient": [f"{ratio:.2f}×" for ratio in np.exp(rows["risk"])],
         }
         if horizon := self.task.horizon:

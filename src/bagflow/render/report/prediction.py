@@ -42,8 +42,9 @@ def write_prediction_report(study: Study, card: ModelCard, paths: ResultPaths) -
         downloads=downloads(results, paths),
     )
     if len(rows := results.predictions) <= CASES_LOGGED:
-        for bag, summary in zip(rows["bag_id"], results.outcomes.summaries(rows), strict=True):
-            log.info(f"{bag}: {summary}")
+        answers = results.outcomes.answers(rows)
+        for bag, answer, *figures in zip(rows["bag_id"], *answers.values(), strict=True):
+            log.info(" · ".join([f"{bag}: {answer}", *map("{}: {}".format, list(answers)[1:], figures)]))
     if len(results.tested) and pd.notna((leading := results.estimates()[results.metric])["value"]):
         log.info(f"{METRICS[results.metric].title} on {results.size}: {estimate(leading)}")
     for words, bags in values["flagged"].items():
