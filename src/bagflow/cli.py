@@ -106,6 +106,50 @@ def predict(
     print(*closing_lines([out], started), sep="\n")
 
 
+@app.command()
+def view(
+    folder: Annotated[
+        Path, typer.Argument(metavar="FOLDER", help="A study, a target, an external cohort or a prediction.")
+    ],
+    port: Annotated[int | None, typer.Option(min=0, max=65535, help="By default, the folder's own.")] = None,
+    blinded: Annotated[bool, typer.Option("--blinded", help="Open with outcomes and calls hidden.")] = False,
+    scans: Annotated[
+        Path | None,
+        typer.Option(exists=True, file_okay=False, metavar="DIR", help="Where the slides have moved to."),
+    ] = None,
+    export: Annotated[
+        Path | None,
+        typer.Option(file_okay=False, metavar="DIR", help="Write a folder that opens with no server."),
+    ] = None,
+    pseudonyms: Annotated[bool, typer.Option("--pseudonyms", help="Export no id or file name.")] = False,
+    key: Annotated[
+        Path | None,
+        typer.Option(dir_okay=False, help="The pseudonyms' key. By default, FOLDER/pseudonyms.csv."),
+    ] = None,
+    cases: Annotated[int | None, typer.Option(min=1, help="Export only the first cases of the list.")] = None,
+    mpp: Annotated[
+        float | None, typer.Option(min=0.01, help="µm per pixel of the exported tissue. By default, 2.")
+    ] = None,
+) -> None:
+    """Look at slides or scans with their scores in a browser, from overview to cells."""
+    if not export and (pseudonyms or key or cases or mpp):
+        sys.exit("--pseudonyms, --key, --cases and --mpp shape an export. Add --export DIR.")
+    from bagflow.viewer.site import Site
+
+    with plain_errors():
+        site = Site(folder, scans, blinded)
+        if export:
+            from bagflow.utils.threads import granted
+            from bagflow.viewer.export import MPP, write_export
+
+            key = key or (site.default_key if pseudonyms else None)
+            print(f"Open {write_export(site, export, mpp or MPP, cases, key, granted(8))} in a browser.")
+        else:
+            from bagflow.viewer.server import serve
+
+            serve(site, port)
+
+
 class Format(StrEnum):
     CLAM = "clam"
     TRIDENT = "trident"

@@ -19,7 +19,8 @@ def fold(stored: dict[str, Any], task: Task) -> dict[str, Any]:
     del settings["negative"]
     if "clustering" in settings:
         settings["selection"] = "shared"
-    return stored | {"members": 1, "calibration": calibration.model_dump()}
+    threshold = 0.5 if len(task.classes) == 2 else None
+    return stored | {"members": 1, "calibration": calibration.model_dump(), "threshold": threshold}
 
 
 def state(stored: dict[str, Any], described: dict[str, Any]) -> dict[str, Any]:

@@ -21,8 +21,8 @@ _CACHED_PIXELS = 4096**2
 class RegionReader:
     """Reads regions from the slide's own levels, as extraction does, so never from a label or macro image.
 
-    Several threads may share one reader. It keeps up to 50 MB of decoded tiles for each scale in use, or one
-    stored tile if that is larger.
+    Several threads may share one reader. For each scale in use it keeps `cached_pixels` of decoded tiles,
+    which is 50 MB by default, or one stored tile if that is larger.
 
     Examples
     --------
@@ -30,8 +30,8 @@ class RegionReader:
     ...     pixels = RegionReader(slide).read_region(8192, 4096, 512, 512, downsample=4)
     """
 
-    def __init__(self, slide: Slide) -> None:
-        self._slide = slide
+    def __init__(self, slide: Slide, cached_pixels: int = _CACHED_PIXELS) -> None:
+        self._slide, self._cached_pixels = slide, cached_pixels
         self._grids: dict[int, Grid] = {}
         whole = power_of_two_below(2 * (slide.size[0] * slide.size[1] / _CACHED_PIXELS) ** 0.5)
         self._coarsest = max(whole, ceil(slide.levels[-1].stored.downsample))
@@ -69,12 +69,13 @@ class RegionReader:
     def _grid(self, downsample: int) -> Grid:
         if downsample not in self._grids:
             # A level of 4.02 is as good as one of 4, and 16 times quicker than level 0.
-            self._grids.setdefault(downsample, _cached(self._slide.grid(downsample * 1.1, sharp=False)))
+            grid = self._slide.grid(downsample * 1.1, sharp=False)
+            self._grids.setdefault(downsample, _cached(grid, self._cached_pixels))
         return self._grids[downsample]
 
 
-def _cached(grid: Grid) -> Grid:
-    capacity = _CACHED_PIXELS // (grid.tile_width * grid.tile_height)
+def _cached(grid: Grid, pixels: int) -> Grid:
+    capacity = pixels // (grid.tile_width * grid.tile_height)
     cached = lru_cache(capacity + 1)(grid.read)
     one_at_a_time = nullcontext() if capacity > 4 else Lock()  # or each thread would decode a whole PNG
 
