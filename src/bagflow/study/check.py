@@ -3,7 +3,9 @@
 import logging
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from statistics import median
 
 from bagflow.cohort.confounders import confounders
@@ -30,11 +32,23 @@ BYTES_PER_INSTANCE = 2 * 1024 + 16
 BYTES_PER_SAMPLE = 1_000_000
 
 
+@dataclass(frozen=True)
+class Scans:
+    """What the headers of a cohort's scans show."""
+
+    headers: dict[str, ImageInfo]
+    excluded: dict[str, str]
+    waiting: int
+    """How many scans are still to be encoded."""
+    instances: float
+    """About how many instances those hold."""
+
+
 def check(manifest: Manifest, threads: int) -> None:
     """Describe each cohort and target. Raises InputError with every problem, if the study cannot run."""
     config, problems = manifest.config, manifest.problems + manifest.training_problems
     trained = {paths.folder for paths in trained_folders(config).values()}
-    excluded: dict[tuple[str, ...], dict[str, str]] = {}
+    cohorts: dict[tuple[Path, ...], Scans] = {}
     notes: list[str] = []
     for folder, plan in manifest.folders.items():
         study = Study.load(plan.study)
@@ -42,55 +56,47 @@ def check(manifest: Manifest, threads: int) -> None:
             name = ", ".join(folder.relative_to(manifest.folder).parts[1::2])
             log.info(f"{name}: {_census(study)}" if name else _census(study))
         # Targets share their scans, which are read once.
-        scans = tuple(str(entry.features) for entry in study.entries.values())
-        if scans not in excluded:
-            excluded[scans] = _check_scans(study, problems, notes, threads).excluded
-        study = study.without(excluded[scans])
-        notes += [*study.notes, *confounders(study.usable)]
+        if (key := tuple(entry.features for entry in study.entries.values())) not in cohorts:
+            headers = (scans := cohorts.setdefault(key, _read_scans(study, threads))).headers
+            problems += mixed_headers(headers)
+            notes += unreadable_annotations(study.without(scans.excluded))
+            notes += _odd_pixel_sizes(headers if study.preprocessing.kind == "slide" else {})
+            notes += overridden_pixel_sizes({name: (h.mpp, h.stated_mpp) for name, h in headers.items()})
+        study = study.without(cohorts[key].excluded)
+        scanners = {name: header.scanner for name, header in cohorts[key].headers.items()}
+        notes += [*study.notes, *confounders(study.usable), *file_type_notes(study)]
+        notes += confounders(study.usable, scanners, by="scanner")
         if folder in trained:
             problems += study.exclusion_problems(config.max_excluded)
             if not problems:
                 problems += [f"After exclusions: {p}" for p in fold_problems(study.usable, config.evaluation)]
+    if any(scans.waiting for scans in cohorts.values()):
+        log.info(_estimate(list(cohorts.values()), threads))
     _section("Worth a look", list(dict.fromkeys(notes)))
-    _section(
-        "Will be excluded", [f"{name}: {why}" for some in excluded.values() for name, why in some.items()]
-    )
+    _section("Will be excluded", [f"{n}: {why}" for c in cohorts.values() for n, why in c.excluded.items()])
     if problems := list(dict.fromkeys(problems)):
         raise InputError("\n- ".join([f"\nMust be mended ({len(problems)}):", *problems]))
     log.info("\nThe study can run. Corrupt tiles show only later; the `masks` target finds blank slides.")
 
 
-def _check_scans(study: Study, problems: list[str], notes: list[str], threads: int) -> Study:
-    """Read every header, and add to the problems and notes. Returns the study without the scans that fail."""
+def _read_scans(study: Study, threads: int) -> Scans:
+    entries = study.entries
     with ThreadPoolExecutor(threads) as pool:
-        found = dict(
-            zip(study.entries, pool.map(partial(_read_header, study), study.entries.values()), strict=True)
-        )
-        headers = {name: header for name, header in found.items() if isinstance(header, ImageInfo)}
-        small = [name for name, header in headers.items() if header.max_instances <= LARGEST_TRIED]
+        found = dict(zip(entries, pool.map(partial(_read_header, study), entries.values()), strict=True))
+        sizes = {
+            name: header.max_instances for name, header in found.items() if isinstance(header, ImageInfo)
+        }
+        small = [name for name, size in sizes.items() if size <= LARGEST_TRIED]
         tried = small[:: max(1, len(small) // TRIED_SAMPLES)][:TRIED_SAMPLES]
-        counts = dict(
-            zip(tried, pool.map(partial(_count, study), [study.entries[name] for name in tried]), strict=True)
-        )
-    study = study.without(
-        {name: why for name, why in (*found.items(), *counts.items()) if isinstance(why, str)}
-    )
-    headers = {name: headers[name] for name in study.entries}
-
-    scanners = {name: header.scanner for name, header in headers.items()}
-    problems += mixed_headers(headers)
-    notes += [
-        *unreadable_annotations(study),
-        *_odd_pixel_sizes(headers if study.preprocessing.kind == "slide" else {}),
-        *overridden_pixel_sizes({name: (info.mpp, info.stated_mpp) for name, info in headers.items()}),
-        *confounders(study.usable, scanners, by="scanner"),
-        *file_type_notes(study),
-    ]
-
+        counts = dict(zip(tried, pool.map(partial(_count, study), [entries[n] for n in tried]), strict=True))
+    failed = {name: why for name, why in (*found.items(), *counts.items()) if isinstance(why, str)}
+    headers = {name: h for name, h in found.items() if isinstance(h, ImageInfo) and name not in failed}
     counted = {name: count for name, count in counts.items() if isinstance(count, int)}
-    if counted and not study.preprocessing.imported:
-        log.info(_estimate(study, headers, counted, threads))
-    return study
+    encodes = bool(counted) and study.preprocessing.modality.has_pixels
+    waiting = [name for name in headers if encodes and not entries[name].features.exists()]
+    tissue_share = sum(counted.values()) / max(sum(sizes[name] for name in counted), 1)
+    instances = tissue_share * sum(sizes[name] for name in waiting)
+    return Scans(headers, dict(sorted((study.excluded | failed).items())), len(waiting), instances)
 
 
 def _read_header(study: Study, entry: CacheEntry) -> ImageInfo | str:
@@ -120,25 +126,28 @@ def _odd_pixel_sizes(headers: dict[str, ImageInfo]) -> Iterator[str]:
 def _census(study: Study) -> str:
     samples, task = study.cohort.samples, study.cohort.task
     lines = [f"{len(samples):,} samples of {len({sample.patient_id for sample in samples}):,} patients."]
-    for name in task.classes:
+    for name in task.classes if any(sample.has_outcome for sample in samples) else ():
         roles = {getattr(task, role, None): f" ({role})" for role in ("negative", "positive")}
         patients = {sample.patient_id for sample in samples if sample.label == name}
         lines.append(f"  {name}{roles.get(name, '')}: {len(patients):,} patients")
     return "\n".join(lines)
 
 
-def _estimate(study: Study, headers: dict[str, ImageInfo], counts: dict[str, int], threads: int) -> str:
-    share = sum(counts.values()) / sum(headers[name].max_instances for name in counts)
-    waiting = [name for name, entry in study.entries.items() if not entry.features.exists()]
-    instances = share * sum(headers[name].max_instances for name in waiting)
-    cpu, gpu = (instances / (rate * threads) / 3600 for rate in INSTANCES_PER_CORE_SECOND.values())
-    gigabytes = (instances * BYTES_PER_INSTANCE + len(waiting) * BYTES_PER_SAMPLE) / 1e9
+def _estimate(cohorts: list[Scans], threads: int) -> str:
+    samples, instances = sum(c.waiting for c in cohorts), sum(c.instances for c in cohorts)
+    cpu, gpu = (_duration(instances / (rate * threads)) for rate in INSTANCES_PER_CORE_SECOND.values())
+    gigabytes = (instances * BYTES_PER_INSTANCE + samples * BYTES_PER_SAMPLE) / 1e9
     return (
-        f"Left to encode: {len(waiting):,} samples, about {instances:,.0f} instances "
-        f"(judging by {len(counts)}).\n"
-        f"With ResNet50, roughly {cpu:,.2f} hours on {threads} cores, or {gpu:,.2f} with a GPU, "
+        f"\nLeft to encode: {samples:,} samples, about {instances:,.0f} instances.\n"
+        f"With ResNet50 that takes {cpu} on {threads} cores, or {gpu} with a GPU, "
         f"and {gigabytes:,.2f} GB of disk."
     )
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 90:
+        return "a minute or less"
+    return f"about {seconds / 60:.0f} minutes" if seconds < 5400 else f"about {seconds / 3600:,.1f} hours"
 
 
 def _section(heading: str, lines: list[str]) -> None:
