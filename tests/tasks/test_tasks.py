@@ -80,6 +80,12 @@ def test_values_are_a_least_squares_line_in_their_own_units():
     np.testing.assert_allclose(found["training_mean"], y.mean())
 
 
+def test_no_value_is_predicted_far_beyond_those_of_training():
+    task, y = Regression(), np.linspace(10, 90, 12)
+    fitted = calibrate(task, InnerScores(task.targets(y)[None, :, None], np.zeros(12, int)), y)
+    assert task.predict(np.array([[-50], [50]]), np.array(fitted.offsets)).tolist() == [[2], [98]]
+
+
 def test_risks_are_a_cox_model_with_ties():
     found = answers(Survival(horizon=12.5), SCORE[:, None], FOLLOW_UP)
     cox = sm.PHReg(FOLLOW_UP[:, 0], SCORE[:, None], FOLLOW_UP[:, 1], ties="breslow").fit()

@@ -60,7 +60,7 @@ class Fingerprints:
         """Ask the readers something about a scan just once for each version of them."""
         name = digest(question)
         if self._known.get(name, (0, None))[1] != self._readers:
-            self._known[name] = [answer(), self._readers]
+            self._known[name] = [int(answer()), self._readers]
         return int(self._known[name][0])
 
     def save(self) -> None:

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -70,6 +70,16 @@ class Predictor:
         reference = np.mean([model.calibration_.reference for model in self.folds.values()], axis=0)
         return answer_columns(explanation, self.card.task, reference)
 
+    def warn_of_new_categories(self, patients: Sequence[Mapping[str, str | float | None]]) -> None:
+        """Log the values of covariates that no fold learnt."""
+        for name in self.card.covariates:
+            learnt = [c for model in self.folds.values() for c in covariates_of(model) if c.name == name]
+            values = {clinical.get(name) for clinical in patients}
+            if new := sorted(str(value) for value in values if all(c.is_new(value) for c in learnt)):
+                log.warning(
+                    f"The model did not learn {quoted(new)} of `{name}`, and takes them for the average."
+                )
+
 
 def predict_study(
     study: Study, model: Path, device: str, paths: ResultPaths
@@ -85,7 +95,7 @@ def predict_study(
     card.refuse_others({name: store.attributes["preprocessing"] for name, store in stores.items()})
     if card.tile_side:
         refuse(mixed_tile_sizes({"the model's training sheet": card.tile_side, **tile_sides(study, stores)}))
-    _warn_of_new_categories(study, predictor)
+    predictor.warn_of_new_categories([sample.clinical for sample in study.cohort.samples])
     task, in_training = card.task, _in_training(study, card)
     progress = Progress("Predicting", len(study.every_bag), "bags")
     lost = Counter(sample.bag_id for sample in study.cohort.samples if sample.sample_id in study.excluded)
@@ -142,11 +152,3 @@ def _in_training(study: Study, card: ModelCard) -> set[str]:
         hashed = patient_hashes(study, {sample.patient_id for sample in samples}, known.salt)
         patients |= {patient for patient, value in hashed.items() if value in hashes}
     return {sample.bag_id for sample in samples if sample.patient_id in patients}
-
-
-def _warn_of_new_categories(study: Study, predictor: Predictor) -> None:
-    for name in predictor.card.covariates:
-        learnt = [c for model in predictor.folds.values() for c in covariates_of(model) if c.name == name]
-        values = {sample.clinical.get(name) for sample in study.cohort.samples}
-        if new := sorted(str(value) for value in values if all(c.is_new(value) for c in learnt)):
-            log.warning(f"The model did not learn {quoted(new)} of `{name}`, and takes them for the average.")

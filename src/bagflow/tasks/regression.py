@@ -7,6 +7,8 @@ from bagflow.tasks.base import Task, quantile_groups
 from bagflow.tasks.lazy import Array, Floats, Tensor, np, torch
 
 STRATA = 5
+MARGIN = 0.1
+"""How far beyond the training values a prediction may lie, as a share of their range."""
 
 
 class Regression(Task):
@@ -55,11 +57,14 @@ class Regression(Task):
         return float(-len(y) / 2 * np.log(np.mean(errors**2) + 1e-6))
 
     def operating_point(self, scores: Floats, y: Array, offsets: Floats) -> tuple[Floats, Floats]:
-        """The offsets lead back to the outcome's units, and the reference is the training mean."""
-        return np.array([y.mean() + _deviation(y) * offsets[0], _deviation(y)]), np.array([y.mean()])
+        """The offsets lead back to the outcome's units and bound it. The reference is the training mean."""
+        margin = MARGIN * np.ptp(y)
+        return np.array(
+            [y.mean() + _deviation(y) * offsets[0], _deviation(y), y.min() - margin, y.max() + margin]
+        ), np.array([y.mean()])
 
     def predict(self, scores: Floats, offsets: Floats) -> Floats:
-        return np.asarray(offsets[0] + offsets[1] * scores)
+        return np.asarray((offsets[0] + offsets[1] * scores).clip(offsets[2], offsets[3]))
 
     def prediction_columns(self, answers: Floats, reference: Floats) -> dict[str, Array]:
         return {"predicted": answers[:, 0], "training_mean": np.full(len(answers), reference[0])}
