@@ -211,12 +211,23 @@ def doctor(
 
 
 @app.command()
-def init(folder: Annotated[Path, typer.Argument(file_okay=False, metavar="DIR")]) -> None:
+def init(
+    folder: Annotated[Path, typer.Argument(file_okay=False, metavar="DIR")],
+    example: Annotated[bool, typer.Option("--example", help="Generate the tutorial's study in DIR.")] = False,
+) -> None:
     """Start a study in DIR: a commented config, a sheet to fill in, and the cluster profiles."""
     from bagflow.commands.run import workflow_root
     from bagflow.config import Config
     from bagflow.config_template import commented
 
+    if example:
+        from bagflow.datasets.tutorial import write_example
+
+        with plain_errors():
+            write_example(folder)
+        print(f"The tutorial's synthetic slides, tables and config are in {folder}. In that folder:")
+        print("  bagflow run check\n  bagflow run")
+        return
     config, sheet, profiles = (folder / name for name in ("config.yaml", "samples.csv", "profiles"))
     if config.exists():
         sys.exit(f"{config} exists already, and was left as it is. Choose another folder.")
