@@ -38,17 +38,17 @@ def heatmap(bag: Bag, model: Model | CrossFitted, clinical: Clinical | None = No
     --------
     >>> heatmap(extract("new/a.svs"), Model("results/colon/models/dsmirl")).savefig("a.png")
     """
-    task: Task
-    if isinstance(model, Model):
-        task, explanation = model.card.task, model.explain(bag, clinical)
-        row = model.columns(explanation)
-        warnings = [WARNINGS["far_from_training"]] * (model.distance(bag.features) > FAR_FACTOR)
-    else:
+    warnings: list[str]
+    if isinstance(model, CrossFitted):
         explanation = next(
             model.explain([mil.Bag(bag.features, clinical={**bag.clinical, **(clinical or {})})])
         )
         task, warnings = model.task_, []
         row = answer_columns(explanation, task, model.calibration_.reference)
+    else:
+        task, explanation = model.card.task, model.explain(bag, clinical)
+        row = model.columns(explanation)
+        warnings = [WARNINGS["far_from_training"]] * (model.distance(bag.features) > FAR_FACTOR)
     if not len(explanation.score):
         raise InputError("This model reads only the covariates, so it has no heatmap.")
     # The bag's outcome may be that of another target than the model's, so the caption leaves it out.
