@@ -32,7 +32,7 @@ def write_slides(folder: Path, count: int, seed: int, threads: int = 1) -> Path:
             f"synthetic-{number:02}",
             Section(np.random.default_rng([seed, number]), bool(number % 2)),
         )
-        _write_svs(folder / f"{name}.svs", section.pixels())
+        write_svs(folder / f"{name}.svs", section.pixels())
         areas[number] = section.tumour.area
         if section.tumour.is_empty:
             return f"{name}.svs,normal,\n"
@@ -67,8 +67,8 @@ class Section:
     def __init__(self, rng: np.random.Generator, with_tumour: bool) -> None:
         self.rng = rng
         centre = np.divide(SIZE_PX, 2)
-        self.tissue = self._blob(centre, centre * rng.uniform(0.74, 0.82))
-        focus = self._blob(centre + rng.uniform(-0.3, 0.3, 2) * centre, rng.uniform(330, 480, 2))
+        self.tissue = self.blob(centre, centre * rng.uniform(0.74, 0.82))
+        focus = self.blob(centre + rng.uniform(-0.3, 0.3, 2) * centre, rng.uniform(330, 480, 2))
         self.tumour = focus & self.tissue if with_tumour else shapely.Polygon()
         self.haematoxylin = Image.new("L", SIZE_PX, 14)
         self.eosin = self._collagen()
@@ -78,7 +78,7 @@ class Section:
         for point in self._scatter(self.tissue, spacing=44):
             self._nucleus(point, 10, 2.8, rng.normal(0.4, 0.3), 150)
         lymphoid = (
-            self._blob(rng.permutation(self._scatter(benign, 200))[0], rng.uniform(130, 240, 2)) & benign
+            self.blob(rng.permutation(self._scatter(benign, 200))[0], rng.uniform(130, 240, 2)) & benign
         )
         for point in self._scatter(lymphoid, spacing=13):
             self._nucleus(point, 5.2, 5, 0, 215)
@@ -134,7 +134,7 @@ class Section:
         for pen, strength in zip(self._pens, strengths, strict=True):
             pen.polygon(outline.ravel().tolist(), fill=int(strength))
 
-    def _blob(self, centre: Points, radii: Points) -> shapely.Polygon:
+    def blob(self, centre: Points, radii: Points) -> shapely.Polygon:
         angles = np.linspace(0, 2 * np.pi, 120, endpoint=False)
         waves = sum(np.sin(k * angles + self.rng.uniform(0, 7)) * 0.16 / k for k in range(2, 9))
         return shapely.Polygon(centre + radii * np.c_[np.cos(angles), np.sin(angles)] * np.c_[1 + waves])
@@ -151,7 +151,7 @@ def _ellipse(centre: Points, length: float, width: float, turn: float, corners: 
     return np.asarray(centre + points.view(float).reshape(-1, 2))
 
 
-def _write_svs(path: Path, pixels: Pixels) -> None:
+def write_svs(path: Path, pixels: Pixels) -> None:
     description = f"Aperio Image Library\nSynthetic slide from bagflow's demo|AppMag = 20|MPP = {MPP}"
     with tifffile.TiffWriter(path) as tiff:
         for level in (pixels, np.asarray(Image.fromarray(pixels).reduce(4))):

@@ -12,7 +12,7 @@ import shapely
 from PIL import Image, ImageDraw, ImageFilter
 from shapely import affinity
 
-from bagflow.datasets.slides import GLASS, Section, _write_svs
+from bagflow.datasets.slides import GLASS, Section, write_svs
 from bagflow.errors import InputError
 from bagflow.readers.base import Pixels
 
@@ -66,7 +66,7 @@ class Biopsies:
             piece = self._piece(self.pictures[1], tumour, -shift, turn)
             picture.paste(piece, mask=_mask(outline).rotate(turn))
         glass = Image.new("RGB", picture.size, (GLASS,) * 3)
-        picture = Image.composite(picture, glass, _mask(self.benign._blob(middle, middle * 0.86)))
+        picture = Image.composite(picture, glass, _mask(self.benign.blob(middle, middle * 0.86)))
         stain = rng.uniform(0.92, 1.08)  # no two slides stain alike
         return np.asarray(picture.point(lambda level: min(255, GLASS * (level / GLASS) ** stain)))
 
@@ -86,7 +86,7 @@ def write_example(folder: Path) -> None:
 
     def write_slide(name: str, tumour_size: float) -> None:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        _write_svs(folder / name, biopsies.pixels(tumour_size))
+        write_svs(folder / name, biopsies.pixels(tumour_size))
 
     patients = {f"P{n:02}": _patient(rng, has_tumour=n % 2 == 0) for n in range(1, PATIENTS + 2)}
     slides = {f"slides/{name}-A.svs": name for name in list(patients)[:PATIENTS]} | {
