@@ -105,7 +105,9 @@ def test_covariates_reach_an_estimator_only_when_they_are_named(trained):
 def test_a_ct_volume_is_drawn_only_with_its_scan(tmp_path):
     sheet = write_phantoms(tmp_path, 1, seed=0)
     bag = api.extract(tmp_path / read(sheet)["path"][0], store=tmp_path / "store", ct={"step": 40})
-    model = api.estimator("linear", validation=0, penalty=1).fit([bag.features, bag.features[:1]], ["normal", "tumour"])
+    model = api.estimator("linear", validation=0, penalty=1).fit(
+        [bag.features, bag.features[:1]], ["normal", "tumour"]
+    )
     assert np.ptp(api.heatmap(bag, model).axes[0].images[0].get_array()) == 255
     with pytest.raises(InputError, match="needs its CT volume"):
         api.heatmap(replace(bag, origin=None), model)

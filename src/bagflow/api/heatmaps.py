@@ -38,17 +38,17 @@ def heatmap(bag: Bag, model: Model | CrossFitted, clinical: Clinical | None = No
     --------
     >>> heatmap(extract("new/a.svs"), Model("results/colon/models/dsmirl")).savefig("a.png")
     """
-    warnings: list[str]
-    if isinstance(model, CrossFitted):
-        explanation = next(
-            model.explain([mil.Bag(bag.features, clinical={**bag.clinical, **(clinical or {})})])
-        )
-        task, warnings = model.task_, []
-        row = answer_columns(explanation, task, model.calibration_.reference)
+    task: Task
+    if isinstance(model, Model):
+        trained: Model = model
+        task, explanation = trained.card.task, trained.explain(bag, clinical)
+        row = trained.columns(explanation)
+        warnings = [WARNINGS["far_from_training"]] * (trained.distance(bag.features) > FAR_FACTOR)
     else:
-        task, explanation = model.card.task, model.explain(bag, clinical)
-        row = model.columns(explanation)
-        warnings = [WARNINGS["far_from_training"]] * (model.distance(bag.features) > FAR_FACTOR)
+        given = mil.Bag(bag.features, clinical={**bag.clinical, **(clinical or {})})
+        explanation, warnings = next(model.explain([given])), []
+        row = answer_columns(explanation, model.task_, model.calibration_.reference)
+        task = model.task_
     if not len(explanation.score):
         raise InputError("This model reads only the covariates, so it has no heatmap.")
     # The bag's outcome may be that of another target than the model's, so the caption leaves it out.
