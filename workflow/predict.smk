@@ -17,6 +17,7 @@ include: "rules/prediction_report.smk"
 rule all:
     default_target: True
     input:
+        all_shards_done,
         rules.prediction_report.output,
 
 

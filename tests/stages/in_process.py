@@ -1,5 +1,6 @@
 """A study's stages and bagflow's commands in this process, which saves an interpreter's start for each."""
 
+import logging
 import os
 from contextlib import chdir
 from unittest.mock import patch
@@ -78,6 +79,7 @@ def bagflow(*arguments, fails=False):
     """What the terminal shows."""
     with patch.dict(os.environ):
         result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    logging.getLogger("bagflow").handlers.clear()  # its stream has been closed
     assert bool(result.exit_code) == fails, result.output
     return result.output
 

@@ -39,7 +39,7 @@ def files(folder):
 
 def test_a_run_is_short_and_ends_with_the_result_and_the_report(finished):
     folder, _, terminal = finished
-    *_, result, report = lines = terminal.splitlines()
+    *_, result, report, _ = lines = terminal.splitlines()
     assert len(lines) <= 15
     assert f"AUROC {table(folder, 'metrics.csv')['value'][0]:.3f}" in result
     assert report == f"Report: {folder}/results/s/report.html"

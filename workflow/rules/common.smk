@@ -80,6 +80,13 @@ def shards_done(stage):
     return markers
 
 
+def all_shards_done(wildcards):
+    """Snakemake makes a missing file only if a target asks for it, or a job that runs anyway."""
+    stop_for(manifest().problems)
+    done = [PATHS.shard_done(shard, "extract") for shard in manifest().shard_sizes]
+    return [*done, PATHS.generation(manifest().generation)]
+
+
 def stop_for(problems):
     with status.reporting(), plain_errors():
         refuse(problems)

@@ -67,7 +67,7 @@ rule extract:
 
 
 rule generation:
-    """Make every result out of date, where Snakemake could not tell which are."""
+    """Show a dry run that every result will be made again. A real run writes this marker as it plans."""
     output:
         touch(PATHS.generation("{number,[0-9]+}")),
     localrule: True

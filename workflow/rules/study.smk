@@ -16,10 +16,7 @@ SCORED = [ResultPaths(folder).external(name).folder for folder in TRAINED for na
 FOLDERS = list(dict.fromkeys([PATHS.folder, *TRAINED, *SCORED]))
 # An input of each rule whose parameters come from the sheet, which the demo must generate first.
 DEMO_COHORT = [] if CONFIG.samples else CONFIG.sheet.parent
-GENERATES_COHORT = (
-    not CONFIG.samples
-    and not (CONFIG.demo_survival.clinical.path if CONFIG.demo_survival else CONFIG.sheet).exists()
-)
+GENERATES_COHORT = not CONFIG.samples and not CONFIG.sheet.exists()
 
 
 @cache

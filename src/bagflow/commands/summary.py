@@ -1,6 +1,7 @@
 """What the terminal shows when a run ends: the result, the exclusions, and where to look."""
 
 import csv
+import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -24,6 +25,8 @@ def closing_lines(folders: Sequence[Path], since: float = 0) -> list[str]:
         reports = (paths.page("report") for paths in everywhere[1:])
         places += [f"Report: {report.resolve()}" for report in reports if is_new(report)]
     places += [f"Ablation: {p.page('ablation').resolve()}" for p in everywhere if is_new(p.page("ablation"))]
+    if any(is_new(paths.page("report")) for paths in everywhere):
+        places.append(f"Viewer: bagflow view {shlex.quote(str(root.folder))}")
     lines, exclusions = [], dict[tuple[str, ...], None]()
     for paths in everywhere:
         name = ", ".join(paths.folder.relative_to(root.folder).parts[1::2])

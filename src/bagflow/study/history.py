@@ -60,6 +60,9 @@ def save_history(history: History, paths: ResultPaths, keeps_records: bool) -> N
     if keeps_records and history.token != previous.token:
         with atomic_write(SNAKEMAKE_RECORDS / history.token / _place(paths)) as draft:
             draft.touch()
+    if not (marker := paths.generation(history.generation)).exists():
+        with atomic_write(marker) as draft:
+            draft.touch()
     if history != previous:
         history.save(paths.history)
 
