@@ -27,7 +27,9 @@ class Canvas:
         """Start a white page whose first HEADER_PX hold a title and up to two lines of caption."""
         page, room = cls(Image.new("RGB", (width, height), "white")), width - 2 * MARGIN_PX
         page.text(MARGIN_PX, 12, title, 26, bold=True, room=room)
-        for line, (top, size, colour) in zip(caption, [(48, 20, INK), (76, 16, QUIET)], strict=False):
+        for line, (top, size, colour) in zip(
+            caption, [(48, min(width // 64, 20), INK), (76, 16, QUIET)], strict=False
+        ):
             page.text(MARGIN_PX, top, line, size, colour, room=room)
         return page
 

@@ -172,7 +172,7 @@ class SurvivalOutcomes(Outcomes):
     def answers(self, rows: pd.DataFrame) -> dict[str, list[str]]:
         columns = {
             "Predicted": [f"{group} risk" for group in rows["risk_group"]],
-            "Hazard against the median patient": [f"{ratio:.2f}×" for ratio in np.exp(rows["risk"])],
+            "Relative hazard": [f"{ratio:.2f}×" for ratio in np.exp(rows["risk"])],
         }
         if horizon := self.task.horizon:
             columns[f"Risk by {horizon:,g} {self.task.unit}"] = list(map(_probability, rows["p_event"]))

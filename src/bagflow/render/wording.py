@@ -54,7 +54,7 @@ def metric_name(metric: str) -> str:
 
 def amount(value: float) -> str:
     """Write a number of any size to three significant digits, or as a whole number."""
-    return f"{value:,.{_decimals(value)}f}" if isfinite(value) else "undefined"
+    return f"{value:,.{_decimals(value) if value % 1 else 0}f}" if isfinite(value) else "undefined"
 
 
 def number(value: float, metric: str, sign: str = "", like: float | None = None) -> str:

@@ -37,7 +37,9 @@ PLOTS = {
     "hazard_ratios": Plot(survival.hazard_ratios, "Hazard ratios from Cox models, with 95% intervals."),
     "comparison": Plot(intervals.comparison, "Every model on the same patients, with 95% intervals."),
     "external": Plot(intervals.cohorts, "Every model in each cohort, with 95% intervals."),
-    "subgroups": Plot(intervals.subgroups, "Within each subgroup, with 95% intervals."),
+    "subgroups": Plot(
+        intervals.subgroups, "Within each subgroup, with 95% intervals. Grey ones are too small to judge."
+    ),
     "sites": Plot(intervals.sites, "Within each site, with 95% intervals."),
     "flow": Plot(flow.patient_flow, "The flow of patients."),
     "training": Plot(training.losses, "Training curves, with a pair of lines for each fold."),

@@ -103,7 +103,7 @@ def forest_inches(rows: int) -> float:
 def _within_groups(results: Results, labels: Sequence[str], rows: pd.DataFrame) -> Figure:
     overall = results.estimates()[results.metric]
     table = pd.concat([pd.DataFrame([overall]), rows])
-    colours = ["black"] + ["C0"] * len(rows)
+    colours = ["black", *("0.65" if few else "C0" for few in rows.get("few", [False] * len(rows)))]
     title = f"{MODELS.title(results.lead)}, {results.size}"
     return metric_forest(title, ["All", *labels], table, colours)[0]
 

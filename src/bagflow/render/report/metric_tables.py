@@ -9,7 +9,7 @@ from bagflow.mil.catalogue import MODELS
 from bagflow.render.figures.survival import term_title
 from bagflow.render.results import Results, by_metric
 from bagflow.render.tables import Cell, Paper, Table, comparison_cells, estimate_cell, paper_note
-from bagflow.render.wording import Row, amount, number, p_value, plural, strict_p
+from bagflow.render.wording import Row, amount, counted, metric_name, number, p_value, plural, strict_p
 
 CLASS_METRICS = ("auroc", "sensitivity", "specificity", "ppv", "npv")
 
@@ -45,23 +45,17 @@ def outlines(results: Results) -> Table | None:
 
 
 def comparisons(results: Results) -> Table | None:
-    return _tests(results, "comparisons", "Adjusted p", strict_p)
+    tests = results.tables["comparisons"].to_dict("records")
+    rows = [[_pair(test), *comparison_cells(test, strict_p(test))] for test in tests]
+    return Table("", ["", _difference(results), "Adjusted p"], rows) if rows else None
 
 
 def added_value(results: Results) -> Table | None:
-    return _tests(results, "added_value", "p", lambda test: test["p"])
-
-
-def _tests(results: Results, name: str, heading: str, p: Callable[[Row], float]) -> Table | None:
-    rows = [
-        [
-            f"{MODELS.title(test['model'])} against {MODELS.title(test['reference'])}",
-            *comparison_cells(test, p(test)),
-        ]
-        for test in results.tables[name].to_dict("records")
-    ]
-    headings = ["", f"Difference in {METRICS[results.metric].title}", heading]
-    return Table("", headings, rows) if rows else None
+    """Show the p-value of the first row alone, which is the claim. `comparisons` tests the others."""
+    tests = results.tables["added_value"].to_dict("records")
+    rows = [[_pair(test), *comparison_cells(test, test["p"])] for test in tests]
+    rows[1:] = [[*row[:-1], ""] for row in rows[1:]]
+    return Table("", ["", _difference(results), "p"], rows) if rows else None
 
 
 def cohorts(results: Results) -> Table | None:
@@ -96,7 +90,7 @@ def sites(results: Results) -> Table | None:
 def subgroups(results: Results) -> Table | None:
     def title(row: Row) -> Cell:
         events = (
-            [f"{row['events']:,.0f} events"] if pd.notna(row["events"]) and not results.task.classes else []
+            [counted(row["events"], "event")] if pd.notna(row["events"]) and not results.task.classes else []
         )
         return Cell(f"{row['subgroup']}: {row['level']}", events + ["too few to judge"] * row["few"])
 
@@ -106,7 +100,7 @@ def subgroups(results: Results) -> Table | None:
         ends = {end: row[f"difference_{end}"] for end in ("ci_low", "ci_high")}
         return estimate_cell({**row, **ends, "value": row["difference"]}, sign="+")
 
-    last = {f"Difference in {METRICS[results.metric].title}": against_largest}
+    last = {_difference(results): against_largest}
     return _groups(results, "subgroup", "Subgroup", ["subgroup", "level"], title, results.key_metrics, last)
 
 
@@ -159,3 +153,11 @@ def _heading(name: str) -> Cell:
 
 def _model(results: Results, model: str) -> Cell:
     return Cell(MODELS.title(model), ["the baseline to beat"] * (model == results.baseline))
+
+
+def _pair(test: Row) -> str:
+    return f"{MODELS.title(test['model'])} against {MODELS.title(test['reference'])}"
+
+
+def _difference(results: Results) -> str:
+    return f"Difference in {metric_name(results.metric)}"
