@@ -20,6 +20,7 @@ import numpy as np
 
 from bagflow.config import load_config
 from bagflow.features.store import seal, write_arrays
+from bagflow.features.tile_sets import VERSION
 from bagflow.study.paths import ResultPaths
 from bagflow.study.planning import plan_study
 from benchmarks.measure import seconds_by_rule, workflow
@@ -43,7 +44,7 @@ def fill_store(shape: tuple[int, int]) -> None:
     features = np.random.default_rng(0).normal(size=shape).astype(np.float16)
     write_arrays(Path("one.zarr"), [(np.zeros((shape[0], 2), np.int64), features)], *shape)
     made = {"scan": {}, "preprocessing": {"encoder": {"name": "none"}}}
-    np.savez("one.npz")
+    np.savez("one.npz", version=VERSION)
     for entry in plan_study(load_config(CONFIG)).studies[PATHS.folder].entries.values():
         shutil.copytree("one.zarr", entry.features)
         seal(entry.features, {"dropped": 0, "mpp": 0.5, **made})
