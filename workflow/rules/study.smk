@@ -5,6 +5,7 @@ from bagflow.mil.settings import ModelSpec
 from bagflow.study.ablation import variants
 from bagflow.study.history import Run
 from bagflow.study.planning import plan_study, trained_folders
+from bagflow.utils.garbage import long_lived
 
 # Only the main process plans. Jobs on a cluster read what it froze, whatever has been edited since.
 with status.reporting(), plain_errors():
@@ -27,7 +28,7 @@ def manifest():
         checkpoints.demo.get()
     asked = workflow.dag_settings
     run = Run(retry="tile" in asked.forcerun, compares_parameters=RerunTrigger.PARAMS in asked.rerun_triggers)
-    with status.reporting(), plain_errors():
+    with status.reporting(), plain_errors(), long_lived():
         plan = plan_study(CONFIG, run)
         if workflow.executor_plugin and not workflow.dryrun:
             frozen = plan.freeze(keeps_records=workflow.execution_settings.keep_metadata)

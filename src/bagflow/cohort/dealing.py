@@ -3,18 +3,36 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection
 from hashlib import sha256
+from typing import Any
 
 from bagflow.cohort.sample import Cohort, Split
+from bagflow.tasks import Task
 
 Strata = dict[str, set[str]]
 """Each patient's strata: several where a bag is a sample, or where there are several targets."""
+Outcomes = list[tuple[str, Any]]
+"""Each distinct pair of a patient and an outcome."""
 
 
 def strata_of(cohort: Cohort, patients: Collection[str] | None = None) -> Strata:
     """Return the strata of the patients who have an outcome. `patients` restricts it to some."""
+    outcomes = [pair for pair in outcomes_of(cohort) if patients is None or pair[0] in patients]
+    return _stratified(cohort.task, outcomes)
+
+
+def outcomes_of(cohort: Cohort) -> Outcomes:
     task = cohort.task
-    samples = [s for s in cohort.samples if s.has_outcome and (patients is None or s.patient_id in patients)]
-    outcomes = list(dict.fromkeys((sample.patient_id, task.outcome(sample)) for sample in samples))
+    return list(dict.fromkeys((s.patient_id, task.outcome(s)) for s in cohort.samples if s.has_outcome))
+
+
+def can_set_aside(task: Task, outcomes: Outcomes) -> bool:
+    """Tell whether `set_aside` would choose anyone, which takes a patient who is not a stratum's last."""
+    strata = _stratified(task, outcomes)
+    counts = count_strata(strata)
+    return any(all(counts[name] > 1 for name in names) for names in strata.values())
+
+
+def _stratified(task: Task, outcomes: Outcomes) -> Strata:
     groups = [outcome for _, outcome in outcomes]
     if outcomes and not task.classes:
         groups = task.strata(task.encode(groups)).tolist()
@@ -45,7 +63,9 @@ def partition(strata: Strata, folds: int) -> list[Split]:
         waiting = [patient for patient, names in strata.items() if name in names and patient not in tested_in]
         for patient in sorted(waiting, key=lambda patient: -len(strata[patient])):
             names = strata[patient]
-            *_, fold = min((held[k][name], sum(held[k][n] for n in names), sizes[k], k) for k in range(folds))
+            *_, fold = min(
+                [(has[name], sum(map(has.__getitem__, names)), sizes[k], k) for k, has in enumerate(held)]
+            )
             tested_in[patient] = fold
             held[fold].update(names)
             sizes[fold] += 1

@@ -4,7 +4,15 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from bagflow.cohort.dealing import Strata, partition, set_aside, shuffled, strata_of
+from bagflow.cohort.dealing import (
+    Strata,
+    can_set_aside,
+    outcomes_of,
+    partition,
+    set_aside,
+    shuffled,
+    strata_of,
+)
 from bagflow.cohort.sample import Cohort, Split
 from bagflow.cohort.settings import Evaluation
 from bagflow.cohort.sites import site_folds, site_problems
@@ -23,9 +31,7 @@ Repeats = list[Sequence[Split]]
 
 def fold_problems(cohort: Cohort, evaluation: Evaluation) -> list[str]:
     """Say why a cohort cannot be trained on and tested. With `targets`, ask of each target's."""
-    return _cohort_problems(cohort, evaluation) or _dealt_problems(
-        cohort, _repeats(cohort, evaluation), evaluation
-    )
+    return _cohort_problems(cohort, evaluation) or _dealt_problems(cohort, _repeats(cohort, evaluation))
 
 
 def fold_count(cohort: Cohort, evaluation: Evaluation) -> int:
@@ -48,7 +54,7 @@ def assign_folds(
         raise InputError(*problems)
     dealt = _from_table(shared) if shared is not None and _is_dealt(cohort, evaluation) else None
     repeats = _with_outcome(cohort, dealt or _repeats(cohort, evaluation))
-    if problems := _dealt_problems(cohort, repeats, evaluation):
+    if problems := _dealt_problems(cohort, repeats):
         raise InputError(*problems)
     return _to_table(_with_validation(cohort, repeats, evaluation))
 
@@ -73,7 +79,7 @@ def shared_folds(
     kept = _from_table(previous)[: evaluation.repeats] if previous is not None else []
     fits = all(len(folds) == evaluation.folds and folds[0].keys() == strata.keys() for folds in kept)
     usable = (target for target in targets.values() if not _cohort_problems(target, evaluation))
-    if not fits or any(_dealt_problems(target, _with_outcome(target, kept), evaluation) for target in usable):
+    if not fits or any(_dealt_problems(target, _with_outcome(target, kept)) for target in usable):
         kept = []
     new = [_deal(strata, evaluation, repeat) for repeat in range(len(kept), evaluation.repeats)]
     return _to_table(_numbered([*kept, *new]))
@@ -142,11 +148,16 @@ def _cohort_problems(cohort: Cohort, evaluation: Evaluation) -> list[str]:
     return []
 
 
-def _dealt_problems(cohort: Cohort, repeats: Repeats, evaluation: Evaluation) -> list[str]:
+def _dealt_problems(cohort: Cohort, repeats: Repeats) -> list[str]:
     if problems := split_problems(cohort, repeats):
         return problems
-    if any("val" not in split.values() for *_, split in _with_validation(cohort, repeats, evaluation)):
-        return ["Too few patients are left in training to hold one out to choose the epoch. Add patients."]
+    outcomes = outcomes_of(cohort)
+    for *_, split in _numbered(repeats):
+        training = [pair for pair in outcomes if split.get(pair[0]) == "train"]
+        if "val" not in split.values() and not can_set_aside(cohort.task, training):
+            return [
+                "Too few patients are left in training to hold one out to choose the epoch. Add patients."
+            ]
     return []
 
 

@@ -73,7 +73,8 @@ def has_series(path: Path) -> bool:
 
 
 def is_zarr(path: Path) -> bool:
-    return any(os.path.isfile(path / name) for name in ZARR_METADATA)  # noqa: PTH113 (Path's can raise)
+    is_folder = os.path.isdir(path)  # noqa: PTH112 (Path's can raise)
+    return is_folder and any(os.path.isfile(path / name) for name in ZARR_METADATA)  # noqa: PTH113
 
 
 def is_slide_folder(path: Path) -> bool:

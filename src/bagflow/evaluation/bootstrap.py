@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 
 from bagflow.evaluation.held_out import SCORED
+from bagflow.evaluation.metrics import CONFIDENCE
 from bagflow.evaluation.scored import Scored
 from bagflow.evaluation.weighted import Flags, Floats, ratio
 from bagflow.tasks import Task
 
 DRAWS = 2000
 WEIGHTS_AT_ONCE = 200_000
-CONFIDENCE = 0.95
 
 
 class HeldOut:

@@ -6,14 +6,13 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr, stdtrit
 
-from bagflow.evaluation.bootstrap import CONFIDENCE, HeldOut, over_repeats
-from bagflow.evaluation.metrics import METRICS
+from bagflow.evaluation.bootstrap import HeldOut, over_repeats
+from bagflow.evaluation.metrics import CONFIDENCE, METRICS
 from bagflow.evaluation.summary import Summary
 from bagflow.evaluation.weighted import Floats
 from bagflow.tasks import Task
 
 COLUMNS = ["model", "reference", "metric", "difference", "ci_low", "ci_high", "p", "p_holm", "p_corrected"]
-SIGNIFICANCE = 1 - CONFIDENCE
 ROUNDING = 12
 """Decimals. Equal AUROCs, summed in another order, differ beyond them."""
 CROSS_VALIDATED_VARIANCE = 2

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from bagflow.evaluation.bootstrap import CONFIDENCE
+from bagflow.evaluation.metrics import CONFIDENCE
 from bagflow.evaluation.weighted import Flags, Floats, Indices
 
 

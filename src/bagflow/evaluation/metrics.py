@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from math import inf
 
+CONFIDENCE = 0.95
+SIGNIFICANCE = 1 - CONFIDENCE
+
 
 @dataclass(frozen=True)
 class Metric:

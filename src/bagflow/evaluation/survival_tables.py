@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc, ndtri
 
-from bagflow.evaluation.bootstrap import CONFIDENCE
 from bagflow.evaluation.characteristics import in_reading_order
 from bagflow.evaluation.comparison import CROSS_VALIDATED_VARIANCE
 from bagflow.evaluation.cox import cox
 from bagflow.evaluation.kaplan_meier import kaplan_meier, log_rank, median_follow_up, median_survival
+from bagflow.evaluation.metrics import CONFIDENCE
 from bagflow.evaluation.weighted import Flags, Floats
 
 GROUPS = ("high", "low")

@@ -13,8 +13,7 @@ from markupsafe import Markup, escape
 from PIL import Image
 
 from bagflow import __version__
-from bagflow.evaluation.comparison import SIGNIFICANCE
-from bagflow.evaluation.metrics import METRICS
+from bagflow.evaluation.metrics import METRICS, SIGNIFICANCE
 from bagflow.mil.catalogue import MODELS
 from bagflow.render import wording
 from bagflow.render.style import Drawn

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from math import floor, inf, isfinite, log10
 from typing import Any, Self
 
-from bagflow.evaluation.comparison import SIGNIFICANCE
-from bagflow.evaluation.metrics import METRICS
+from bagflow.evaluation.metrics import METRICS, SIGNIFICANCE
 from bagflow.study.study import Study
 
 Row = Mapping[str, Any]

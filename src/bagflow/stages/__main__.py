@@ -17,6 +17,7 @@ from pydantic import BaseModel, TypeAdapter
 
 from bagflow.errors import plain_errors
 from bagflow.utils import status
+from bagflow.utils.garbage import long_lived
 from bagflow.utils.gpu_lock import leased, visible_gpus
 from bagflow.utils.log import log_to_terminal
 from bagflow.utils.ownership import recording
@@ -37,7 +38,8 @@ def main(arguments: Sequence[str]) -> None:
     log_to_terminal()
     journal = machine.journal
     with status.reporting(machine.stage), plain_errors(), ExitStack() as stack:
-        run = import_module(f"bagflow.stages.{machine.stage}").run
+        with long_lived():
+            run = import_module(f"bagflow.stages.{machine.stage}").run
         stack.enter_context(leased(visible_gpus() if machine.gpus else []))
         if journal:
             stack.enter_context(recording(journal.parents[2], journal))
