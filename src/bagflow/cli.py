@@ -1,5 +1,6 @@
 """The `bagflow` command. Commands import what they need, so that --help is instant."""
 
+import gc
 import os
 import shlex
 import shutil
@@ -134,8 +135,12 @@ def view(
     """Look at slides or scans with their scores in a browser, from overview to cells."""
     if not export and (pseudonyms or key or cases or mpp):
         sys.exit("--pseudonyms, --key, --cases and --mpp shape an export. Add --export DIR.")
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # its own keeps 50 MB for each thread
+    gc.disable()  # imports leave no garbage, and looking for it delays the first view
     from bagflow.viewer.site import Site
 
+    gc.freeze()
+    gc.enable()
     with plain_errors():
         site = Site(folder, scans, blinded)
         if export:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bagflow.errors import InputError
 from bagflow.readers.base import BACKGROUND
@@ -24,7 +25,7 @@ from bagflow.viewer.site import ASSETS, Site, script
 
 JOURNAL = ".bagflow-view"
 MPP = 2.0
-BYTES_PER_PIXEL = 0.25
+BYTES_PER_PIXEL = 0.3
 """Of JPEG, for the estimate of an export's size."""
 DESKTOP_FILES = (".DS_Store", "Thumbs.db", "desktop.ini")
 
@@ -76,7 +77,7 @@ def write_export(
         discard(draft)
     remove_recorded(out, out / JOURNAL)
     with recording(out, out / JOURNAL), ThreadPoolExecutor(threads) as pool:
-        scans = _write_data(site, out)
+        scans = _write_data(site, out, mpp)
         for number, pictures in scans.items():
             pictures.images = _images(site, number, pictures.thumbnails, mpp)
         _announce(site, out, scans)
@@ -117,10 +118,10 @@ def _first_cases(site: Site, count: int) -> set[tuple[str, str]]:
     }
 
 
-def _write_data(site: Site, out: Path) -> dict[int, Pictures]:
+def _write_data(site: Site, out: Path, mpp: float) -> dict[int, Pictures]:
     """Write every model's cases and scores, and gather the tiles that they show."""
     scans: dict[int, Pictures] = defaultdict(Pictures)
-    _write(out / "data/index.js", script(site.index() | {"exported": True}))
+    _write(out / "data/index.js", script(site.index() | {"exported": True, "mpp": mpp}))
     for result, folder in enumerate(site.results):
         for model in range(len(folder.models)):
             with atomic_write(out / f"data/{result}/{model}") as draft:
@@ -155,7 +156,7 @@ def _images(site: Site, number: int, top_tiles: set[tuple[int, ...]], mpp: float
     return [_joined(address) for address in sorted(addresses)]
 
 
-def _coarse(marked: np.ndarray) -> np.ndarray:
+def _coarse(marked: NDArray[np.bool_]) -> NDArray[np.bool_]:
     """Mark each 4 × 4 block that has a marked pixel."""
     for axis in (0, 1):
         marked = np.logical_or.reduceat(marked, np.arange(0, marked.shape[axis], 4), axis)

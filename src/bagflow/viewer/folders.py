@@ -1,5 +1,7 @@
 """The result folders that the viewer can show, and the cases of each."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -28,7 +30,8 @@ class ResultFolder:
 
     @cached_property
     def study(self) -> Study:
-        return finished_study(self.paths.folder)
+        with _damage_in(self.paths.folder):
+            return finished_study(self.paths.folder)
 
     @cached_property
     def models(self) -> list[str]:
@@ -44,9 +47,15 @@ class ResultFolder:
         scoring = (name for name in candidates if model_info(name).has_instances)
         return next((name for name in scoring if self.paths.instances(name).is_file()), None)
 
+    def revision(self, model: str) -> int:
+        """Give a number that changes when a run replaces a model's predictions."""
+        path = self.paths.predictions(model)
+        return path.stat().st_mtime_ns if path.is_file() else 0
+
     def cases(self, model: str) -> pd.DataFrame:
         """Give one model's predictions in the report's order: untrusted, wrong and unsure ones first."""
-        rows = read_predictions(self.paths, [model])
+        with _damage_in(self.paths.folder):
+            rows = read_predictions(self.paths, [model])
         threshold = rows["threshold"].iloc[0] if "threshold" in rows else None
         results = Results(self.study, self.paths, [model], rows, {})
         return ordered_cases(results, 0.5 if pd.isna(threshold) else threshold)
@@ -66,6 +75,18 @@ def find_results(folder: Path) -> list[ResultFolder]:
     if top.study.is_file():
         raise InputError(f"{folder} has no predictions to show. Run it again, and let it finish.")
     raise InputError(f"{folder} holds no results. Give results/<study>, or the --out of a prediction.")
+
+
+@contextmanager
+def _damage_in(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except PermissionError as error:
+        raise InputError(f"{error.filename} may not be read. Change its permissions.") from error
+    except (ValueError, KeyError) as error:
+        raise InputError(f"The results in {folder} are damaged or incomplete. Run it again.") from error
 
 
 def _siblings(pattern: ResultPaths) -> list[Path]:

@@ -63,18 +63,23 @@ def evidence(
     findings = list(range(len(layers)))
     called = [number for number in findings if _speaks_for(layers[number], task, call)]
     others = [number for number in findings if number not in called]
+    # Neither end of the scale speaks for a grade in the middle.
+    has_sides = layers[0].low is None or call.get("predicted") not in task.classes[1:-1]
     groups = []
     for heading, high, low in (("For the call", called, others), ("Against the call", others, called)):
         among = np.array(high or low)
         best, which = scores[:, among].max(1), among[scores[:, among].argmax(1)]
-        order = np.argsort(-best if high else best, kind="stable")
+        order = np.argsort(-best if high else best, kind="stable")[
+            : ceil(len(best) / 2)
+        ]  # none on both sides
         if layers[0].low is not None:  # on a diverging scale, the other half speaks the other way
             order = order[(best[order] > 0.5) == bool(high)]
         tiles = [_tile(row, coords[row], which[row], best[row]) for row in _apart(order, places, side)]
         words = " or ".join(layers[number].high for number in among)
         opposite = layers[0].low or (task.negative_index is not None and task.classes[task.negative_index])
         direction = f"towards {words}" if high else f"towards {opposite or 'another class'}"
-        groups.append({"title": f"{heading}: {direction}", "tiles": tiles})
+        title = f"{heading}: {direction}" if has_sides else direction[0].upper() + direction[1:]
+        groups.append({"title": title, "tiles": tiles})
     return groups
 
 

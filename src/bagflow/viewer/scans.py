@@ -1,7 +1,8 @@
 """A sample's pixels and geometry, as the page needs them: a slide, a CT volume, or tiles alone."""
 
+import gc
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import cached_property
 from threading import RLock
@@ -13,7 +14,7 @@ from contourpy import contour_generator
 from PIL import Image
 
 from bagflow.cohort.sample import Sample
-from bagflow.errors import SampleError
+from bagflow.errors import InputError, SampleError
 from bagflow.features.cache import CacheEntry
 from bagflow.features.tile_sets import load_tile_set
 from bagflow.readers.base import ARTEFACT, MICRONS, TISSUE, Pixels, Positions, TileSet
@@ -25,8 +26,11 @@ from bagflow.study.outlines import lesion_outline
 from bagflow.viewer.pyramid import TILE_PX, Pyramid
 
 THUMBNAIL_PX = 256
-CACHED_PIXELS = 1536**2
+CACHED_PIXELS = 1280**2
 """For each scale of an open slide. The browser keeps what it has seen, so only neighbours need share."""
+_BAND_PX, _LARGE_PX = 64, 20_000
+UNREADABLE = (SampleError, InputError, PermissionError)
+"""The errors that mean that one scan cannot be shown."""
 
 
 class Scan:
@@ -36,16 +40,22 @@ class Scan:
         self.sample, self.entry, self.preprocessing = sample, entry, preprocessing
         self.lock = RLock()
         """Held while something slow is opened, so that several requests open it once."""
+        self._tile_set: TileSet | None = None
 
     @property
     def tile_set(self) -> TileSet:
-        with self.lock:
-            return self._tile_set
+        """The tile set, with its overview and mask."""
+        return self._load(pictures=True)
+
+    @property
+    def layout(self) -> TileSet:
+        """The tile set, perhaps without its pictures, which take most of the time and memory."""
+        return self._load(pictures=False)
 
     @property
     def side(self) -> float:
         """An instance's side in the page's coordinates."""
-        return self.tile_set.extent
+        return self.layout.extent
 
     def places(self, coords: Positions) -> Scores:
         """Convert instances' coordinates to the page's: left, top and, in a volume, the slice."""
@@ -80,7 +90,7 @@ class Scan:
 
     def thumbnail(self, at: Sequence[int]) -> Pixels | None:
         """Read the instance with these coordinates. Returns None if there is none, or it has no pixels."""
-        coords = self.tile_set.coords
+        coords = self.layout.coords
         if len(at) != coords.shape[1] or not (coords == at).all(1).any():
             return None
         return self._instance(at)
@@ -95,14 +105,16 @@ class Scan:
             raise SampleError(f"{path} has changed since it was scored. Run the study again.")
 
     def _instance(self, at: Sequence[int]) -> Pixels | None:
-        tiles = self.preprocessing.modality.tiles(self.entry.scan, self.tile_set, np.array([at]))
+        tiles = self.preprocessing.modality.tiles(self.entry.scan, self.layout, np.array([at]))
         return tiles[0] if tiles else None
 
-    @cached_property
-    def _tile_set(self) -> TileSet:
-        if not self.entry.tile_set.is_file():
-            raise SampleError(f"{self.entry.tile_set} is missing. Copy the store along with the results.")
-        return load_tile_set(self.entry.tile_set)
+    def _load(self, pictures: bool) -> TileSet:
+        with self.lock:
+            if self._tile_set is None or (pictures and not self._tile_set.mask.size):
+                if not (path := self.entry.tile_set).is_file():
+                    raise SampleError(f"{path} is missing. Copy the store along with the results.")
+                self._tile_set = load_tile_set(path, pictures)
+            return self._tile_set
 
 
 class SlideScan(Scan):
@@ -110,7 +122,7 @@ class SlideScan(Scan):
 
     @property
     def pyramid(self) -> Pyramid:
-        return Pyramid(*self.tile_set.facts["size"])
+        return Pyramid(*self.layout.facts["size"])
 
     def describe(self) -> dict[str, Any]:
         described = super().describe()
@@ -119,16 +131,20 @@ class SlideScan(Scan):
         return described | {"pyramid": None if self.problem() else {"tile": TILE_PX, "top": self.pyramid.top}}
 
     def problem(self) -> str | None:
-        return problem_of(self._reader)
+        try:
+            self._reader()
+        except UNREADABLE as error:
+            return str(error)
+        return None
 
     def image(self, address: Sequence[int]) -> Pixels | None:
         if len(address) != 3 or not (region := self.pyramid.region(*address)):
             return None
         x, y, width, height, downsample = region
-        overview, scale = self.tile_set.overview, self.tile_set.downsample
-        if downsample < scale:
+        if downsample < (scale := self.layout.downsample):
             return self._reader().read_region(*region)
         # The stored overview makes the first view quick, even of a slide that has no pyramid.
+        overview = self.tile_set.overview
         box = np.array([x, y, x + width * downsample, y + height * downsample]) / scale
         limit = np.array(overview.shape[1::-1])
         box = np.minimum(box, [*(limit - 1), *limit])
@@ -144,28 +160,24 @@ class SlideScan(Scan):
     @cached_property
     def _opened(self) -> RegionReader:
         self.check_unchanged()
+        if max(self.layout.facts["size"]) > _LARGE_PX:
+            gc.collect()  # closed slides' tables of tiles are in reference cycles, and take tens of MB each
         closing = ExitStack()
         weakref.finalize(self, closing.close)
         slide = closing.enter_context(open_slide(self.entry.scan))
-        if list(slide.size) != self.tile_set.facts["size"]:
+        if list(slide.size) != self.layout.facts["size"]:
             raise SampleError("The slide has another size than when it was scored. Run the study again.")
         return RegionReader(slide, CACHED_PIXELS)
 
 
-def problem_of(action: Callable[[], object]) -> str | None:
-    try:
-        action()
-    except (SampleError, PermissionError) as error:
-        return str(error)
-    return None
-
-
 def _contours(tile_set: TileSet, kind: int) -> list[Any]:
-    if not (marked := tile_set.mask == kind).any():
-        return []
-    lines = contour_generator(z=np.pad(marked, 1), chunk_size=0).lines(0.5)
-    rings = [shapely.linestrings((np.asarray(line) - 0.5) * tile_set.downsample) for line in lines]
-    return list(shapely.simplify(rings, tile_set.downsample / 2, preserve_topology=False))
+    """Trace a kind of area in bands of rows, since tracing needs some 30 bytes a pixel."""
+    marked, lines = np.pad(tile_set.mask == kind, 1), []
+    for top in range(0, len(marked) - 1, _BAND_PX):
+        if (band := marked[top : top + _BAND_PX + 1]).any():
+            for line in contour_generator(z=band).lines(0.5):
+                lines.append(shapely.linestrings(np.add(line, (-0.5, top - 0.5)) * tile_set.downsample))
+    return list(shapely.simplify(lines, tile_set.downsample / 2, preserve_topology=False))
 
 
 def _rings(geometry: shapely.Geometry) -> list[Any]:

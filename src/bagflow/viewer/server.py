@@ -1,16 +1,18 @@
 """A read-only server for one user. Everyone on a login node can reach its port, so it asks for a token."""
 
+import ctypes
 import logging
+import platform
 import re
 import secrets
 import socket
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from getpass import getuser
 from hmac import compare_digest
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
-from threading import BoundedSemaphore
 from time import monotonic
 from typing import Any
 from zlib import crc32
@@ -23,6 +25,7 @@ LOCAL_HOST = re.compile(r"(localhost|127\.0\.0\.1|\[::1\])(:\d{1,5})?", re.ASCII
 """A tunnel may change the port. Any other name may be a web page's, made to point here."""
 PORTS = range(20_000, 30_000)
 WORKERS = 4
+M_ARENA_MAX = -8
 IDLE_SECONDS = 3600
 TYPES = {"html": "text/html", "js": "text/javascript", "css": "text/css", "jpg": "image/jpeg"}
 HEADERS = {
@@ -44,14 +47,19 @@ class Server(ThreadingTCPServer):
     timeout = 60
 
     def __init__(self, site: Site, port: int = 0) -> None:
+        self.workers = ThreadPoolExecutor(WORKERS)
         super().__init__((LOOPBACK, port), Handler)
         self.site, self.token, self.port = site, secrets.token_urlsafe(24), self.server_address[1]
-        self.workers, self.last_used = BoundedSemaphore(WORKERS), monotonic()
+        self.last_used = monotonic()
 
     @property
     def url(self) -> str:
         # Not `localhost`, which a browser may take for ::1, where someone else could be listening.
         return f"http://{LOOPBACK}:{self.port}/{self.token}/"
+
+    def server_close(self) -> None:
+        super().server_close()
+        self.workers.shutdown(wait=False, cancel_futures=True)
 
     def handle_error(self, request: Any, client_address: Any) -> None:
         if not isinstance(sys.exception(), ConnectionError):  # a browser drops what it no longer needs
@@ -80,8 +88,7 @@ class Handler(BaseHTTPRequestHandler):
             return self._send(HTTPStatus.FOUND, Location=f"/{self.server.token}/")
         self.server.last_used, path = monotonic(), path or "index.html"
         try:
-            with self.server.workers:
-                body = self.server.site.get(path)
+            body = self.server.workers.submit(self.server.site.get, path).result()
         except Exception as error:  # one damaged file must not end the review of the others
             log.warning(f"Warning: {path} could not be made: {error}")
             return self._send(HTTPStatus.INTERNAL_SERVER_ERROR)
@@ -108,9 +115,12 @@ class Handler(BaseHTTPRequestHandler):
 
 def serve(site: Site, port: int | None = None) -> None:
     """Print the address, and serve until interrupted or until no page has been open for an hour."""
+    if platform.libc_ver()[0] == "glibc":  # or each thread keeps, for itself, the most that it has used
+        ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)
     site.case_list(0, 0)  # so that a folder's faults end the command
     with _listen(site, port) as server:
         print(server.url, flush=True)
+        server.workers.submit(site.get, "scans/0/scan.js")  # opens the first slide while the page loads
         tunnel = f"ssh -L {server.port}:{LOOPBACK}:{server.port} {getuser()}@{socket.gethostname()}"
         log.info(f"Open this address, and keep it to yourself. From another computer, first run:\n  {tunnel}")
         log.info("Press Ctrl-C to stop.")

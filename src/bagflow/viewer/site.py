@@ -17,7 +17,6 @@ from typing import Any
 from PIL import Image
 
 from bagflow.cohort.sample import Sample
-from bagflow.errors import SampleError
 from bagflow.features.cache import CacheEntry
 from bagflow.readers.base import Pixels
 from bagflow.readers.preprocessing import Preprocessing
@@ -27,13 +26,12 @@ from bagflow.viewer import instances
 from bagflow.viewer.cases import Record, describe_model, list_cases, model_title, overlay_layers
 from bagflow.viewer.folders import ResultFolder, find_results
 from bagflow.viewer.pseudonyms import Names
-from bagflow.viewer.scans import Scan, SlideScan
+from bagflow.viewer.scans import UNREADABLE, Scan, SlideScan
 
 STATIC = Path(__file__).with_name("static")
 ASSETS = {path.relative_to(STATIC).as_posix(): path for path in STATIC.rglob("*.*")}
-OPEN_SCANS = 3
+OPEN_SCANS = 2
 JPEG_QUALITY = 85
-UNREADABLE = "Its file could not be read."
 NUMBER = r"\d{1,9}"
 
 
@@ -48,6 +46,8 @@ class CaseList:
     """Each predicted scan's row of predictions.csv."""
     scans: dict[str, int]
     """By sample id."""
+    revision: int
+    """The folder's, when the list was read."""
 
 
 class Site:
@@ -90,8 +90,11 @@ class Site:
             if re.fullmatch(route.replace(".", r"\.").replace("N", NUMBER), path, re.ASCII):
                 try:
                     return make(*map(int, re.findall(r"-?\d+", path)))
-                except (NotFoundError, SampleError):
+                except NotFoundError:
                     return None
+                except UNREADABLE:
+                    if not path.startswith("scans/"):
+                        raise
         return None
 
     def index(self) -> Record:
@@ -124,6 +127,8 @@ class Site:
         """Give a scan's layers, and the tiles for and against its call. Returns None if it has none."""
         listed, scan = self.case_list(result, model), self.scan(number)
         folder, scoring = listed.folder, listed.folder.overlay_model(listed.model)
+        if folder.revision(listed.model) != listed.revision:  # new scores must not pass for the old call's
+            return {"outdated": True, "evidence": []}
         if not scoring or number not in listed.calls:
             return None
         rows = instances.read_instances(folder.paths.instances(scoring), scan.sample.sample_id)
@@ -131,7 +136,7 @@ class Site:
             return None
         try:
             places, side = scan.places(instances.coordinates(rows)), scan.side
-        except SampleError:
+        except UNREADABLE:
             return None
         evidence = instances.evidence(rows, places, side, folder.study.cohort.task, listed.calls[number])
         layers = overlay_layers(folder, listed.model)
@@ -156,18 +161,18 @@ class Site:
         scan = self.scan(number)
         try:
             described, problem = scan.describe(), scan.problem()
-        except (SampleError, PermissionError) as error:
+        except UNREADABLE as error:
             described, problem = {"concerns": []}, str(error)
         concerns = [self.names.message(text, "") for text in described["concerns"]]
-        problem = problem and self.names.message(problem, UNREADABLE)
+        problem = problem and self.names.message(problem, "Its file could not be read.")
         return described | {"concerns": list(filter(None, concerns)), "problem": problem}
 
     def _case_list(self, result: int, model: int) -> CaseList:
         folder = _numbered(self.results, result)
         name, study = _numbered(folder.models, model), folder.study
-        rows = folder.cases(name)
+        revision, rows = folder.revision(name), folder.cases(name)
         calls = {row["bag_id"]: row for row in rows.to_dict("records")}
-        listed = CaseList(folder, name, [], {}, {})
+        listed = CaseList(folder, name, [], {}, {}, revision)
         for sample, entry in list_cases(folder, rows, self.names):
             key = folder.cohort, sample.sample_id  # targets share their scans
             if self.only is not None and key not in self.only:

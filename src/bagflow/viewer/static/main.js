@@ -7,7 +7,10 @@ const KEEP_ALIVE_MINUTES = 10;
 class App {
   constructor(index) {
     Object.assign(this, { index, review: new Review(index.storage), turn: 0 });
-    this.stage = new Stage(() => this.remember());
+    this.stage = new Stage(() => {
+      clearTimeout(this.timer); // browsers limit how often the address may change
+      this.timer = setTimeout(() => this.remember(), 200);
+    }, index.mpp);
     this.list = new CaseList((entry) => this.review.get(this.result.key, entry.id), (entry) => this.pick(entry));
     document.title = `${index.title} · viewer`;
     $("title").textContent = index.title;
@@ -96,10 +99,11 @@ class App {
     stage.clear();
     const [scan, scores] = hasScan ? await Promise.all([load(`scans/${entry.scan}/scan.js`), load(`${this.folder}/${entry.scan}.js`)]) : [];
     if (turn !== this.turn) return;
-    const tiles = scores && scan?.size && new Tiles(scores, scan, about.layers);
+    const tiles = scores?.places && scan?.size && new Tiles(scores, scan, about.layers);
     showTools(scan, tiles);
     if (!hasScan) showProblem(`This ${about.nouns.sample} was excluded.`, entry.excluded);
     else if (!scan) showProblem(STOPPED);
+    else if (scores?.outdated) showProblem("A run has changed these results. Start `bagflow view` again.");
     else if ($("blinded").checked) showProblem(scan.problem && `The file of this ${about.nouns.sample} cannot be shown.`);
     else showProblem(scan.problem, ...scan.concerns);
     if (scan?.size) await stage.open(entry.scan, scan, tiles, about, spot);
@@ -135,7 +139,7 @@ class App {
     $("gallery-tiles").replaceChildren("Looking through every case…");
     $("gallery").showModal();
     const groups = await load(`${this.folder}/gallery.js`), entries = new Map(this.about.cases.map((entry) => [entry.scan, entry]));
-    const caption = ({ scan }) => [entries.get(scan).name, entries.get(scan).outcome].filter(Boolean);
+    const caption = ({ scan }) => [entries.get(scan).name, entries.get(scan).outcome && `Outcome: ${entries.get(scan).outcome}`].filter(Boolean);
     $("gallery-tiles").replaceChildren(...(!groups ? [STOPPED] : tileGroups(groups, this.about, ({ scan }) => scan, caption, async (tile) => {
       $("gallery").close();
       await this.pick(entries.get(tile.scan));

@@ -52,8 +52,8 @@ function drawLegend(tiles, number, scan) {
   drawLegend.of = [tiles, number];
   const [title, bar, ...ends] = $("legend").children;
   title.textContent = layer.title;
-  ends[0].textContent = `0 ${layer.low ?? ""}`;
-  ends[1].textContent = `${layer.high} 1`;
+  ends[0].textContent = layer.low === null ? "0" : `0: ${layer.low}`;
+  ends[1].textContent = `1: ${layer.high}`;
   paintStrip(bar, Array.from({ length: 256 }, (_, level) => colourOf(layer, level / 255)));
   if (!tiles.z) return;
   const colours = scan.slices.map(() => "#d9dee7");

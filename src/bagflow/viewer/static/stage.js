@@ -6,7 +6,8 @@ const MAP_PX = 140;
 
 class Stage {
   // `onchange` is called when the view has come to rest somewhere else.
-  constructor(onchange) {
+  constructor(onchange, exportedMpp) {
+    $("coarse").textContent = `This export has about ${exportedMpp} µm/px. Only a few places are sharper.`;
     const gestures = { clickToZoom: false, dblClickToZoom: true };
     this.viewer = OpenSeadragon({
       element: $("slide"),
@@ -22,7 +23,7 @@ class Stage {
       gestureSettingsMouse: gestures,
       gestureSettingsTouch: gestures,
     });
-    Object.assign(this, { onchange, scores: new Raster($("scores")), chosen: new Raster($("chosen")), turn: 0 });
+    Object.assign(this, { onchange, exportedMpp, scores: new Raster($("scores")), chosen: new Raster($("chosen")), turn: 0 });
     this.viewer.addHandler("update-viewport", () => this.#moved());
     this.viewer.addHandler("viewport-change", () => this.#moved());
     this.viewer.addHandler("animation-finish", onchange);
@@ -171,6 +172,7 @@ class Stage {
     }
     if (scan?.slices && scan.mpp) drawSides(lines, width, height);
     drawScale(scan?.mpp && scan.mpp / view.scale);
+    $("coarse").hidden = !(scan?.stored && scan.pyramid && scan.mpp / view.scale < this.exportedMpp / 1.5 && scan.mpp < this.exportedMpp / 1.5);
     drawLegend(tiles, layer, scan);
     this.#drawMap(view, width, height);
     this.#point(this.pointer);
