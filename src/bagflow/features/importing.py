@@ -1,4 +1,4 @@
-"""Turning other tools' feature files into ordinary stores. For them, this takes the place of encoding."""
+"""Turn other tools' feature files into ordinary stores. For them, this takes the place of encoding."""
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor

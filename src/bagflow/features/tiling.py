@@ -1,4 +1,4 @@
-"""Finding the tissue and the instances of many scans."""
+"""Find the tissue and the instances of many scans."""
 
 import logging
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-"""Putting one scan's features into the shared store."""
+"""Put one scan's features into the shared store."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 

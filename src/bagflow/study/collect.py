@@ -1,4 +1,4 @@
-"""Accounting for every sample once extraction is over."""
+"""Account for every sample once extraction is over."""
 
 import logging
 import os
@@ -19,7 +19,7 @@ COLUMNS = ["sample_id", "patient_id", "status", "reason", "n_instances", "mpp", 
 
 
 def collect(planned: Study) -> tuple[Study, dict[str, Store]]:
-    """Exclude the samples that gave no sound bag. Returns the study, and the stores of the others."""
+    """Exclude the samples that gave no usable features. Returns the study, and the stores of the others."""
     study = planned.without_failures()
     stores, corrupt, notes = {}, {}, []
     for name, entry in study.entries.items():
