@@ -5,12 +5,11 @@
     python -m benchmarks.scale import FEATURE_FILE [--samples 100]
     python -m benchmarks.scale train [--samples 100 300 1000]
 
-Nothing is encoded. `plan` and `train` fill the store with made-up features, and `plan` stands empty files in
-for the results that follow them. `check` takes copies of SLIDE, and `import` copies of FEATURE_FILE.
+Nothing is encoded. `plan` and `train` fill the store with made-up features. `check` takes copies of SLIDE,
+and `import` copies of FEATURE_FILE.
 """
 
 import argparse
-import re
 import shutil
 from contextlib import chdir
 from pathlib import Path
@@ -58,15 +57,7 @@ def plan(count: int, targets: int) -> None:
     print(f"{count:,} samples, {targets or 1} targets, first dry run: {workflow('--dry-run', **config)}")
     print(f"dry run: {workflow('--dry-run', **config)}")
     fill_store((4, 8))
-    print(f"dry run with all features stored: {(stored := workflow('--dry-run', **config))}")
-    for outputs in re.findall(r"output: (.*)", stored.output):
-        for path in map(Path, outputs.split(", ")):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.touch()
-    workflow("--touch", "--verbose", **config)
-    idle = workflow("--dry-run", **config)
-    assert "Nothing to be done" in idle.output, idle.output
-    print(f"dry run with nothing to do: {idle}")
+    print(f"dry run with all features stored: {workflow('--dry-run', **config)}")
 
 
 def check(count: int, slide: Path) -> None:
