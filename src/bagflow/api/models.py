@@ -136,6 +136,7 @@ class Model(Predictor):
         values = {**bags[0].clinical, **(clinical or {})}
         if lacking := [name for name in self.card.covariates if name not in values]:
             raise InputError(f"The model needs the covariates {quoted(lacking)}. Give them as `clinical`.")
+        self.warn_of_new_categories([values])
         return super().explain(mil.Bag(StoredFeatures([each.store for each in bags]), clinical=values))
 
     def _refuse_other_tile_size(self, bag: Bag) -> None:
