@@ -73,7 +73,7 @@ def test_a_patients_bags_are_predicted_together_as_the_command_does(trained, tmp
         (None, lambda n: ["normal", "tumour"][n % 2], "Predicted: tumour · Probability of tumour", "tumour"),
         (Ordinal(names=("G1", "G2", "G3")), lambda n: ["G1", "G3", "G2", "G3"][n % 4], "Predicted: G3", "G3"),
         ("regression", lambda n: 10 + 80 * (n % 2) + n / 10, "Predicted: {:.3g}", "higher"),
-        (Survival(horizon=50), lambda n: (100 - 80 * (n % 2) + n, 1), "Risk group: high", "higher"),
+        (Survival(horizon=50), lambda n: (100 - 80 * (n % 2) + n, 1), "Predicted: high risk", "higher"),
     ],
     ids=["classes", "grades", "regression", "survival"],
 )
