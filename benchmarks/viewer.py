@@ -35,8 +35,7 @@ from tests.viewer.folders import finished, instance_rows, rescanned, settle
 SIDE_PX, STEPS, STORED_PX = 100_000, (4, 16, 64), 240
 CASES, OTHERS_TILES = 1000, 5000
 PAN = """async () => {
-    const gaps = [], costs = [], { stage } = app, draw = stage.draw.bind(stage);
-    stage.draw = () => { const start = performance.now(); draw(); costs.push(performance.now() - start); };
+    const gaps = [], { stage } = app;
     for (let frame = 0, last = await new Promise(requestAnimationFrame); frame < 120; frame++) {
         const step = stage.viewer.viewport.getBounds().width / 100;
         stage.viewer.viewport.panBy(new OpenSeadragon.Point(frame < 60 ? step : -step, 0), true);
@@ -44,8 +43,7 @@ PAN = """async () => {
         gaps.push(now - last);
         last = now;
     }
-    delete stage.draw;
-    return [gaps, costs];
+    return gaps;
 }"""
 
 
@@ -115,6 +113,12 @@ def spread(times: list[float]) -> str:
 
 
 def measure(folder: Path, tab) -> None:
+    def page_cpu_seconds() -> float:
+        metrics = session.send("Performance.getMetrics")["metrics"]
+        return next(metric["value"] for metric in metrics if metric["name"] == "ProcessTime")
+
+    session = tab.context.new_cdp_session(tab)
+    session.send("Performance.enable")
     start, command = perf_counter(), [sys.executable, "-m", "bagflow", "view", folder, "--port", "0"]
     server = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
     try:
@@ -123,11 +127,13 @@ def measure(folder: Path, tab) -> None:
         tab.wait_for_selector("body[data-shown]")
         seconds, used = perf_counter() - start, cpu_seconds(server.pid)
         print(f"address after {printed:.2f} s, first view after {seconds:.2f} s ({used:.2f} s of server CPU)")
+        print(f"the page took {page_cpu_seconds():.2f} s of CPU until then")
         for name, zoom in (("whole slide", 1), ("8 times closer", 8), ("cells", 16)):
             tab.evaluate("(factor) => app.stage.zoom(factor)", zoom)
             settle(tab)
-            gaps, costs = tab.evaluate(PAN)
-            print(f"panning, {name}: frames {spread(gaps)}; of which the layers {spread(costs)}")
+            before, gaps = page_cpu_seconds(), tab.evaluate(PAN)
+            each = 1000 * (page_cpu_seconds() - before) / len(gaps)
+            print(f"panning, {name}: frames {spread(gaps)} ({each:.0f} ms of the page's CPU each)")
         before = cpu_seconds(server.pid)
         times = [time for scan in range(6) for time in tile_times(url, scan)]
         each = 1000 * (cpu_seconds(server.pid) - before) / len(times)

@@ -157,6 +157,7 @@ def test_on_a_tablet_a_ct_scan_opens_at_its_top_slice_and_scrolls(tab, tmp_path,
     with served(folder) as server:
         show(tab, server.url)
         assert tab.inner_text("#slice-name") == "8 of 12 (z = 4)"
+        assert tab.inner_text("#slice-score") == "1.00"
         tab.locator("#stage").hover()
         assert "tumour: 1.000" in tab.inner_text("#pointer")
         tab.mouse.wheel(0, 100)
@@ -167,3 +168,14 @@ def test_on_a_tablet_a_ct_scan_opens_at_its_top_slice_and_scrolls(tab, tmp_path,
         tab.locator("#cases button").nth(1).click()
         assert tab.is_hidden("#list")
         assert tab.inner_text("#position") == "2 of 5"
+
+
+def test_the_reader_is_told_if_the_slide_does_not_load_but_not_when_she_skips_ahead(tab, server):
+    show(tab, server.url)
+    for key in "nnn":
+        tab.keyboard.press(key)
+    settle(tab)
+    assert tab.is_hidden("#toast")
+    tab.route("**/images/*", lambda route: route.abort())
+    tab.keyboard.press("n")
+    tab.wait_for_selector("#toast:has-text('could not be loaded')")

@@ -78,6 +78,7 @@ def evidence(
         words = " or ".join(layers[number].high for number in among)
         opposite = layers[0].low or (task.negative_index is not None and task.classes[task.negative_index])
         direction = f"towards {words}" if high else f"towards {opposite or 'another class'}"
+        direction += " scores" * (not task.classes)
         title = f"{heading}: {direction}" if has_sides else direction[0].upper() + direction[1:]
         groups.append({"title": title, "tiles": tiles})
     return groups
@@ -98,7 +99,7 @@ def cohort_gallery(path: Path, task: Task, samples: Collection[str]) -> list[Rec
             found[sample_id] = _strongest(tiles, sign, each)
     return [
         {
-            "title": f"Most towards {name}",
+            "title": f"Most towards {name}" + " scores" * (not task.classes),
             "tiles": _strongest([tile for tiles in found.values() for tile in tiles], sign, GALLERY_TILES),
         }
         for (_, sign, name), found in zip(ends, best, strict=True)

@@ -8,6 +8,7 @@ import pandas as pd
 
 from bagflow.cohort.sample import Sample
 from bagflow.errors import InputError
+from bagflow.utils.files import digest
 from bagflow.utils.spreadsheets import read_csv, write_csv
 
 COLUMNS = ["pseudonym", "kind", "id"]
@@ -26,6 +27,10 @@ class Names:
 
     def patient(self, sample: Sample) -> str:
         return sample.patient_id
+
+    def storage(self, folder: Path) -> str:
+        """Name the place where a browser keeps the verdicts on a folder's cases."""
+        return digest(str(folder))
 
     def message(self, text: str, otherwise: str) -> str:
         """Give a text that may hold an id, a path or a file's name, or else a neutral one."""
@@ -60,6 +65,10 @@ class Pseudonyms(Names):
 
     def patient(self, sample: Sample) -> str:
         return str(self._names["patient", sample.patient_id])
+
+    def storage(self, folder: Path) -> str:
+        """Use the key's first pseudonym, since even a digest of the path would confirm a guess."""
+        return digest(next(iter(self._names.values())))
 
 
 def _read_key(key: Path) -> pd.DataFrame:

@@ -176,7 +176,9 @@ def _contours(tile_set: TileSet, kind: int) -> list[Any]:
     for top in range(0, len(marked) - 1, _BAND_PX):
         if (band := marked[top : top + _BAND_PX + 1]).any():
             for line in contour_generator(z=band).lines(0.5):
-                lines.append(shapely.linestrings(np.add(line, (-0.5, top - 0.5)) * tile_set.downsample))
+                lines.append(
+                    shapely.linestrings(np.add(np.asarray(line), (-0.5, top - 0.5)) * tile_set.downsample)
+                )
     return list(shapely.simplify(lines, tile_set.downsample / 2, preserve_topology=False))
 
 

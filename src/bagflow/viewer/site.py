@@ -18,10 +18,9 @@ from PIL import Image
 
 from bagflow.cohort.sample import Sample
 from bagflow.features.cache import CacheEntry
-from bagflow.readers.base import Pixels
+from bagflow.readers.base import ORDER, Pixels
 from bagflow.readers.preprocessing import Preprocessing
 from bagflow.study.paths import ResultPaths
-from bagflow.utils.files import digest
 from bagflow.viewer import instances
 from bagflow.viewer.cases import Record, describe_model, list_cases, model_title, overlay_layers
 from bagflow.viewer.folders import ResultFolder, find_results
@@ -108,8 +107,7 @@ class Site:
             results.append({"key": key, "title": key or "Held out", "models": models})
         return {
             "title": self.names.message(self.folder.name, "bagflow"),
-            # Verdicts are kept in the browser under this name. Pseudonyms are unique without one.
-            "storage": self.names.message(digest(str(self.folder)), "pseudonyms"),
+            "storage": self.names.storage(self.folder),
             "blinded": self.blinded,
             "results": results,
         }
@@ -163,7 +161,10 @@ class Site:
             described, problem = scan.describe(), scan.problem()
         except UNREADABLE as error:
             described, problem = {"concerns": []}, str(error)
-        concerns = [self.names.message(text, "") for text in described["concerns"]]
+        neutral = "The tiles have no positions, and are shown in their order." * (
+            described.get("unit") == ORDER
+        )
+        concerns = dict.fromkeys(self.names.message(text, neutral) for text in described["concerns"])
         problem = problem and self.names.message(problem, "Its file could not be read.")
         return described | {"concerns": list(filter(None, concerns)), "problem": problem}
 

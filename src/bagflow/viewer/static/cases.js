@@ -83,7 +83,7 @@ class CaseList {
       const summary = [entry.outcome, entry.answers && `${this.about.hasClasses ? "called" : entry.answers[0][0].toLowerCase()} ${entry.answers[0][1]}`];
       const remark = entry.warnings?.[0] ?? entry.remark;
       lines.push(entry.patient && element("span", { className: "quiet" }, entry.patient));
-      lines.push(element("span", {}, remark && element("span", { className: remarkClass(entry) }, remark), remark && entry.answers && " · ", summary.filter(Boolean).join(", ")));
+      lines.push(element("span", { className: "summary" }, remark && element("span", { className: remarkClass(entry) }, remark), remark && entry.answers && " · ", summary.filter(Boolean).join(", ")));
     }
     lines.push((verdict || note) && element("span", { className: "verdict" }, `✓ ${[verdict, note].filter(Boolean).join(": ")}`));
     const title = lines.filter(Boolean).map((line) => line.textContent).join("\n");

@@ -154,6 +154,7 @@ class App {
       $("search").value = "";
       this.#reload();
     };
+    $("problem").onclick = () => showProblem();
     $("previous").onclick = () => this.list.step(-1);
     $("next").onclick = () => this.list.step(1);
     $("note").oninput = () => this.#record({ note: $("note").value });

@@ -53,14 +53,20 @@ class Tiles {
   outlineRepresentatives(raster, view, colour) {
     this.chosen ??= Uint32Array.from(this.representative.keys()).filter((row) => this.representative[row]);
     const pixel = packed(...colour, 255);
-    if (this.z) this.#paint(raster, view, this.chosen, -LINE_PX, () => pixel, 2);
+    if (this.z) this.#paint(raster, view, this.chosen, -LINE_PX - 1, () => pixel, 2);
     else this.#outline(raster, view, this.chosen, false, () => pixel);
   }
 
   // A region's outline is what is left of its tiles, grown a little, once the tiles themselves are cleared.
+  // Lines get a contrasting edge, or red would be lost on eosin.
   #outline(raster, view, rows, singly, colour) {
-    if (singly) return this.#paint(raster, view, rows, 0, colour, this.z ? LINE_PX : 2);
-    this.#paint(raster, view, rows, this.side * view.scale < 8 ? 2 : LINE_PX, colour);
+    const line = this.z ? LINE_PX : 2, edge = this.z ? packed(255, 255, 255, 255) : packed(0, 0, 0, 255);
+    if (singly) {
+      this.#paint(raster, view, rows, 0, () => edge, line + 1);
+      return this.#paint(raster, view, rows, 0, colour, line);
+    }
+    this.#paint(raster, view, rows, line + 1, () => edge);
+    this.#paint(raster, view, rows, line, colour);
     this.#paint(raster, view, rows, 0, () => 0);
   }
 

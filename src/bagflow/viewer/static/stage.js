@@ -27,6 +27,10 @@ class Stage {
     this.viewer.addHandler("update-viewport", () => this.#moved());
     this.viewer.addHandler("viewport-change", () => this.#moved());
     this.viewer.addHandler("animation-finish", onchange);
+    this.viewer.addHandler("tile-load-failed", ({ tiledImage }) => {
+      const isCurrent = tiledImage === this.viewer.world.getItemAt(0);
+      if (isCurrent) toast("Part of the slide could not be loaded, and is shown coarsely.");
+    });
     this.viewer.addHandler("canvas-key", (event) => (event.preventDefaultAction = true));
     this.viewer.addHandler("canvas-scroll", (event) => {
       if (!this.scan?.slices || event.originalEvent.ctrlKey) return;
@@ -173,6 +177,8 @@ class Stage {
     if (scan?.slices && scan.mpp) drawSides(lines, width, height);
     drawScale(scan?.mpp && scan.mpp / view.scale);
     $("coarse").hidden = !(scan?.stored && scan.pyramid && scan.mpp / view.scale < this.exportedMpp / 1.5 && scan.mpp < this.exportedMpp / 1.5);
+    const strongest = tiles?.z && tiles.order(layer).findLast((row) => tiles.z[row] === view.slice);
+    $("slice-score").value = Number.isInteger(strongest) ? tiles.score(layer, strongest).toFixed(2) : "";
     drawLegend(tiles, layer, scan);
     this.#drawMap(view, width, height);
     this.#point(this.pointer);
