@@ -91,9 +91,12 @@ def test_targets_and_external_cohorts_are_found_from_any_level(tmp_path, cohort)
     finished(top.target("msi").folder, slide=slide, covariates=["Age"])
     finished(top.target("msi").external("oslo").folder, patients=12, slide=slide, external=True)
     finished(top.target("os").folder, TASKS["survival"], slide=slide)
+    order = ["dsmirl+clinical", "dsmirl", "clinical"]
+    pd.DataFrame({"model": order}).to_csv(top.target("msi").table("predictions"))
     site = Site(top.folder)
     assert [result["title"] for result in site.index()["results"]] == ["msi", "msi · oslo", "os"]
     models = [model["name"] for model in site.index()["results"][0]["models"]]
+    assert models == order
     scored_by = {name: site.cases(0, number)["scoredBy"] for number, name in enumerate(models)}
     assert scored_by == {"dsmirl": "DSMIRL", "clinical": None, "dsmirl+clinical": "DSMIRL"}
     assert site.case_list(0, 0).scans == site.case_list(2, 0).scans

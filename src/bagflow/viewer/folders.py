@@ -37,9 +37,11 @@ class ResultFolder:
     def models(self) -> list[str]:
         """The models that have predictions, with the report's leading one first."""
         found = _predicting_models(self.paths)
-        metrics = self.paths.table("metrics")
-        measured = read_csv(metrics, ["model"]).get("model", []) if metrics.is_file() else []
-        return [name for name in dict.fromkeys(measured) if name in found] or found
+        tables = filter(Path.is_file, map(self.paths.table, ("metrics", "predictions")))
+        with _damage_in(self.paths.folder):  # a cohort with no outcomes has no metrics
+            named = (read_csv(table, ["model"]).get("model", []) for table in tables)
+            order = next((names for names in named if len(names)), [])
+        return [name for name in dict.fromkeys(order) if name in found] or found
 
     def overlay_model(self, model: str) -> str | None:
         """Name the model whose tiles stand for this one: itself, or the image part of a joint model."""
