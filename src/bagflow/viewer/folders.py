@@ -40,7 +40,7 @@ class ResultFolder:
         tables = filter(Path.is_file, map(self.paths.table, ("metrics", "predictions")))
         with _damage_in(self.paths.folder):  # a cohort with no outcomes has no metrics
             named = (read_csv(table, ["model"]).get("model", []) for table in tables)
-            order = next((names for names in named if len(names)), [])
+            order: list[str] = next((list(names) for names in named if len(names)), [])
         return [name for name in dict.fromkeys(order) if name in found] or found
 
     def overlay_model(self, model: str) -> str | None:
