@@ -63,10 +63,12 @@ class Combination(CrossFitted):
         """Average the parts' maps by their shares. Clusters and representatives are the first part's.
 
         The others count at an instance only as far as they attend to it, since nothing trains the rest.
+        A model of the mean has no say: its scores of single instances are noise that cancels only in a bag.
         """
         views = [part.explain_scores(bag) for part in self.parts_.values()]
         answer, first = self.weights_ @ np.array([view.answer for view in views]), views[0]
-        mapped = [(share, view) for share, view in zip(self.shares_, views, strict=True) if len(view.score)]
+        parts = zip(self.parts_, self.shares_, views, strict=True)
+        mapped = [(share, view) for name, share, view in parts if view is first or _attends(name)]
         attention = np.array([share * view.attention for share, view in mapped])
         say = np.array([share * (view.attention * len(view.score)).clip(max=1) for share, view in mapped])
         say[0] = mapped[0][0]
@@ -115,6 +117,10 @@ class Joint(Combination):
 
     def parts(self) -> dict[str, CrossFitted]:
         return {self.model: self.part(self.model, **self.settings or {}), CLINICAL: self.part(CLINICAL)}
+
+
+def _attends(name: str) -> bool:
+    return MODELS.info(name).learns_attention
 
 
 def _model_class(name: str) -> type[CrossFitted]:
