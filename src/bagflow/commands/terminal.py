@@ -67,7 +67,9 @@ class Terminal:
             self._said.add(event["message"])
             self._console.print(event["message"])
         elif "share" in event and stage in STEPS:
-            self._shares[stage][event["job"]] = 1 if event.get("finished") else min(event["share"], 0.99)
+            # A job may count through several parts of its work, and its bar must not fall back.
+            share = max(min(event["share"], 0.99), self._shares[stage].get(event["job"], 0))
+            self._shares[stage][event["job"]] = 1 if event.get("finished") else share
             self._advance(stage)
 
     def interrupt(self) -> None:
