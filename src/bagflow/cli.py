@@ -74,6 +74,9 @@ def predict(
         Path | None,
         typer.Option(exists=True, dir_okay=False, help="The patients' table, for a model with covariates."),
     ] = None,
+    separate_ids: Annotated[
+        bool, typer.Option("--separate-ids", help="These patients are numbered apart from the model's.")
+    ] = False,
     cores: Annotated[int | None, typer.Option(min=1, help="By default, all.")] = None,
     snakemake: Annotated[
         str | None,
@@ -84,7 +87,7 @@ def predict(
     from bagflow.utils.threads import granted
 
     os.environ["OMP_NUM_THREADS"] = str(threads := granted(cores))  # before torch is imported
-    from bagflow.commands.predict import plan_prediction, predict
+    from bagflow.commands.predict import plan_prediction, predict, with_clinical
     from bagflow.commands.summary import closing_lines
     from bagflow.config import read_yaml
 
@@ -93,11 +96,9 @@ def predict(
         config = read_yaml(configfile) if configfile else {}
         if store:
             config["store"] = str(store)
-        if clinical:
-            config["clinical"] = str(clinical)
         if weights:
             config["encoder"] = config.get("encoder", {}) | {"weights": str(weights)}
-        plan = plan_prediction(model, inputs, out, config, mpp)
+        plan = plan_prediction(model, inputs, out, with_clinical(config, inputs, clinical), mpp, separate_ids)
         if snakemake is not None:
             from bagflow.commands.run import run_snakemake
 
@@ -236,9 +237,10 @@ def init(
     config, sheet, profiles = (folder / name for name in ("config.yaml", "samples.csv", "profiles"))
     if config.exists():
         sys.exit(f"{config} exists already, and was left as it is. Choose another folder.")
+    name = Config(samples=sheet).name  # written out, so that the study outlives a renamed folder
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        config.write_text(commented(Config(samples=Path(sheet.name))), encoding="utf-8")
+        config.write_text(commented(Config(samples=Path(sheet.name), study=name)), encoding="utf-8")
         if not sheet.exists():
             sheet.write_text("path,label,patient_id\n", encoding="utf-8")
         if not profiles.exists():

@@ -64,8 +64,9 @@ def _stages(plan, config, paths):
         fits,
         1,
     )
+    covariates = {variable.name or variable.column: variable for variable in config.covariates}
     for model in models:
-        gather.run(study, [fits], model, config.airs, config.bag, seed)
+        gather.run(study, [fits], model, config.airs, config.bag, seed, covariates)
     yield "gather"
     draw.run(study, [name for name in models if MODELS.info(name).has_instances], 1)
     yield "draw"

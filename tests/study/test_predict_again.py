@@ -36,8 +36,10 @@ def test_other_slides_set_the_earlier_answers_aside_and_the_same_slides_do_not(t
 
 def test_a_refused_prediction_does_not_claim_the_folder(trained, predict, tmp_path):
     (tmp_path / "sheet.csv").write_text("path\nabsent.svs\n")
-    predict(tmp_path / "sheet.csv", fails=True)
-    assert not (tmp_path / "out").exists()
+    (tmp_path / "bad.svs").write_text("no slide")
+    for given in ("sheet.csv", "bad.svs"):
+        predict(tmp_path / given, fails=True)
+        assert not (tmp_path / "out").exists()
 
 
 def test_a_folder_of_slides_and_a_pixel_size_that_contradicts_them(trained, predict, tmp_path):

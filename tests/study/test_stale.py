@@ -14,6 +14,8 @@ import pytest
 from bagflow import api
 from bagflow.features.fingerprints import Fingerprints, record_checksum
 from bagflow.mil.catalogue import Catalogue
+from bagflow.study.history import Run, next_history, save_history
+from bagflow.study.paths import ResultPaths
 from bagflow.utils import gpu_lock, slurm, source
 from tests.stages.in_process import run_study
 from tests.workflow.studies import write_feature_cohort, write_features
@@ -43,7 +45,8 @@ def test_a_slide_edited_in_place_is_another_slide_but_a_touched_one_is_not(tmp_p
     with path.open("r+b") as file:
         file.seek(100_000)
         file.write(b"edit")
-    assert fingerprint(path, tmp_path) != first
+    assert (edited := fingerprint(path, tmp_path)) != first
+    assert fingerprint(path.rename(tmp_path / "moved.svs"), tmp_path) == edited
 
 
 def test_files_of_one_size_and_time_that_swap_names_swap_fingerprints(tmp_path):
@@ -139,3 +142,17 @@ def test_the_same_gpu_number_in_another_job_or_on_another_node_is_not_waited_for
             monkeypatch.setattr(os, "uname", lambda: SimpleNamespace(nodename="another"))
         with gpu_lock.leased(["0"]):
             assert len(list(tmp_path.iterdir())) == 2
+
+
+def test_a_restored_backup_is_not_trusted_to_match_snakemakes_records(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    paths = ResultPaths(Path("results/s"))
+
+    def generation(plan):
+        save_history(history := next_history(paths, plan, Run()), paths, keeps_records=True)
+        return history.generation
+
+    first, backup = generation("a"), paths.history.read_bytes()
+    assert generation("b") == first
+    paths.history.write_bytes(backup)
+    assert generation("b") > first

@@ -121,5 +121,8 @@ def test_as_a_module_of_another_workflow(undisturbed, tmp_path):
         "use rule * from mil as mil_*\n"
     )
     python, _, _, _, *arguments = command(folder, "mil_evaluate", **config)
+    (folder / "results/s").mkdir()
+    (folder / "results/s/metrics.csv").write_text("mine")
     subprocess.run([python, "-m", "snakemake", *arguments], cwd=folder, check=True)
     assert outcome(folder) == outcome(source)
+    assert [path.read_text() for path in folder.glob("results/s/earlier/*/metrics.csv")] == ["mine"]

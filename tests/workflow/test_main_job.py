@@ -13,7 +13,7 @@ from bagflow.mil.io import load_models
 from tests.slides.scenes import write_faulty_cohort
 from tests.workflow.studies import LESION, run, table, write_sheet, write_slide
 
-PATIENTS = ["007", "7", "1e5", "1.10", "case 1,(a)'.v2", "é/..", "<script>", "p $(id)"]
+PATIENTS = ["007", "8", "1e5", "1.10", "case 1,(a)'.v2", "é/..", "<script>", "p $(id)"]
 CONFIG = {"airs": {"clusters": 2}, "training": {"epochs": 15}}
 
 

@@ -126,6 +126,16 @@ def predictions(wildcards):
     return [*map(paths.predictions, models(wildcards)), *instances]
 
 
+@cache
+def insist_on_start():
+    """Snakemake calls a module's `onstart` no more than it does with --no-hooks, yet results depend on it."""
+    if workflow.execution_settings.no_hooks:
+        stop_for(["Leave out --no-hooks: bagflow needs its hook to set finished results aside."])
+    theirs = workflow._onstart
+    workflow._onstart = lambda log: (start(), theirs(log))
+
+
+@cache
 def start():
     """Before any job runs, move aside the finished results that this run replaces or makes out of date."""
     log_to_terminal()

@@ -8,6 +8,7 @@ if CONFIG.targets:
         """Write out the folds that the targets share."""
         input:
             DEMO_COHORT,
+            lambda wildcards: PATHS.generation(manifest().generation),
         output:
             PATHS.table("folds"),
         log:
@@ -145,12 +146,14 @@ rule gather:
         airs=as_json(CONFIG.airs),
         bag=CONFIG.bag,
         target=target_name,
+        covariates=covariates,
         seed=CONFIG.evaluation.seed,
         code=code_of("gather"),
     shell:
         "python -m bagflow.stages gather --study {input.study:q} --fits {input.fits:q} "
         "--model {wildcards.model:q} --airs {params.airs:q} --bag {params.bag} --seed {params.seed} "
-        "--target={params.target:q} --journal {log.journal:q} "
+        "--target={params.target:q} --covariates {params.covariates:q} "
+        "--journal {log.journal:q} "
         "--threads {threads} 2>&1 | tee {log.text:q}"
 
 

@@ -121,7 +121,7 @@ rule report:
         mem_mb=growing(3000, 10),
         runtime=minutes(20, 0.2),
     params:
-        config=folder_config,
+        config=lambda wildcards: config_of(wildcards).model_dump_json(),
         code=code_of("report"),
     shell:
         "python -m bagflow.stages report --study {input.study:q} --config {params.config:q} "

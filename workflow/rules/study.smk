@@ -24,6 +24,8 @@ GENERATES_COHORT = not CONFIG.samples and not CONFIG.sheet.exists()
 def manifest():
     if not workflow.is_main_process:
         return frozen_manifest()
+    if workflow.executor_plugin and not workflow.dryrun:
+        insist_on_start()
     if GENERATES_COHORT:
         checkpoints.demo.get()
     asked = workflow.dag_settings
@@ -51,8 +53,12 @@ def target_name(wildcards):
     return Path(wildcards.folder).relative_to(PATHS.folder).name
 
 
-def folder_config(wildcards):
-    return ((target_name(wildcards) and CONFIG.demo_survival) or CONFIG).model_dump_json()
+def config_of(wildcards):
+    return (target_name(wildcards) and CONFIG.demo_survival) or CONFIG
+
+
+def covariates(wildcards):
+    return to_json({one.name or one.column: one for one in config_of(wildcards).covariates}).decode()
 
 
 def model_cards(folder):

@@ -82,6 +82,8 @@ class Cohort(Settings):
     flow: PatientFlow | None = None
     patients_assumed: bool = False
     """Whether nothing named the patients, so that each sample was taken for one."""
+    separate_ids: bool = False
+    """Whether a patient with the id of one that a model learnt from is known to be someone else."""
     splits: tuple[tuple[Split, ...], ...] = ()
     """The folds of each repeat, if the user gave them in a `fold` column or in files."""
 

@@ -14,7 +14,7 @@ from bagflow.cohort.sample import Cohort, Sample
 from bagflow.cohort.scans import locate, repeated_rows
 from bagflow.cohort.settings import Column, ExternalCohort, SheetSettings, Target
 from bagflow.cohort.splits import read_splits
-from bagflow.cohort.variables import Variables, read_variables
+from bagflow.cohort.variables import Learnt, Variables, read_variables
 from bagflow.errors import InputError
 from bagflow.tasks import AnyTask, Classification
 
@@ -33,12 +33,13 @@ class ParsedSheet:
     """The notes that concern one target, which are not among `notes`."""
 
 
-def read_sheet(settings: SheetSettings, training: bool = True) -> ParsedSheet:
+def read_sheet(settings: SheetSettings, training: bool = True, learnt: Learnt | None = None) -> ParsedSheet:
     """Read the sheet and list its problems, without raising. Config paths start at the working directory.
 
-    Without `training`, the sheet is only predicted: it needs no outcomes and no folds.
+    Without `training`, the sheet is only predicted: it needs no outcomes and no folds. Its covariates
+    are then read like the values that the model has `learnt`.
     """
-    return parse(settings, Issues(training=training))
+    return parse(settings, Issues(training=training), learnt=learnt)
 
 
 def parse(
@@ -46,10 +47,11 @@ def parse(
     issues: Issues,
     external: ExternalCohort | None = None,
     study: ParsedSheet | None = None,
+    learnt: Learnt | None = None,
 ) -> ParsedSheet:
     """Read a sheet. An `external` cohort's is read with the tasks and variables of its `study`."""
     try:
-        cohort, targets = _read_cohorts(join(settings, issues, external), settings, study)
+        cohort, targets = _read_cohorts(join(settings, issues, external), settings, study, learnt or {})
     except InputError as error:
         issues.problems += error.problems
         cohort = Cohort(samples=(), task=NO_TASK)
@@ -59,7 +61,7 @@ def parse(
 
 
 def _read_cohorts(
-    joined: Joined, settings: SheetSettings, study: ParsedSheet | None
+    joined: Joined, settings: SheetSettings, study: ParsedSheet | None, learnt: Learnt
 ) -> tuple[Cohort, dict[str, Cohort]]:
     rows, issues = joined.columns.rows, joined.columns.issues
     tidy(rows, issues)
@@ -67,7 +69,7 @@ def _read_cohorts(
     usable = set(located) - repeated_rows(rows, located, issues)
     check_patients(rows, issues)
     outcomes = {name: _read_target(name, joined, settings, study) for name in settings.targets or [None]}
-    variables = read_variables(settings, joined.columns, study.cohort if study else None)
+    variables = read_variables(settings, joined.columns, study.cohort if study else None, learnt)
     labelled = {
         name: [row for row, value in zip(rows, found.values, strict=True) if value is not None]
         for name, found in outcomes.items()
@@ -92,7 +94,11 @@ def _read_cohorts(
         for at in order
     ]
     shared = Cohort(
-        samples=(), task=NO_TASK, patients_assumed=not joined.patients_named, splits=splits
+        samples=(),
+        task=NO_TASK,
+        patients_assumed=not joined.patients_named,
+        separate_ids=study is not None,
+        splits=splits,
     ).subset(samples)
 
     def cohort_of(name: str | None, headings: list[str | None]) -> Cohort:

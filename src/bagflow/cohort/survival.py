@@ -78,7 +78,10 @@ def _events(cells: Cells, event_values: list[str], issues: Issues) -> list[bool 
         keys = {label_key(value) for value in event_values}
         meanings = {text: label_key(text) in keys for text in cells.values}
         if cells.values and not any(meanings.values()):
-            raise cells.error(cells.values, f", and never {quoted(event_values)}. Correct `event_values`.")
+            never = cells.error(cells.values, f", and never {quoted(event_values)}. Correct `event_values`.")
+            if issues.training:
+                raise never
+            issues.notes += never.problems  # a few new patients may well all be alive
         if len(censored := {label_key(text): text for text in meanings if not meanings[text]}) > 1:
             issues.notes.append(
                 f"In `{cells.heading}`, {quoted_cells(censored.values())} all count as censored. If one is a "

@@ -3,9 +3,10 @@
 import re
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
+from statistics import median
 
 from bagflow.cohort.classes import read_classes
 from bagflow.cohort.columns import Cells, Columns
@@ -13,6 +14,7 @@ from bagflow.cohort.dates import are_date_numbers, quoted_cells
 from bagflow.cohort.headers import heading_key
 from bagflow.cohort.labels import label_key
 from bagflow.cohort.numbers import is_number, read_numbers
+from bagflow.cohort.rows import Issues
 from bagflow.cohort.sample import Cohort
 from bagflow.cohort.settings import SheetSettings, Variable
 from bagflow.errors import InputError
@@ -22,9 +24,14 @@ MAX_CODES = 10
 """A column with up to this many different numbers may be codes for categories."""
 MAX_RARE_CATEGORIES = 20
 """Past this many categories, a column that hardly repeats a value is ids or free text."""
+OTHER_UNIT_RATIO = 6
+OTHER_UNIT_VALUES = 5
+"""So many numbers, all outside the study's range and so many times off, are no chance extremes."""
 _SEXES = {"m": "male", "man": "male", "male": "male", "f": "female", "woman": "female", "female": "female"}
 
 Values = Sequence[str | float | None]
+Learnt = Mapping[str, Sequence[str | float]]
+"""By covariate: its categories, or numbers that span its range."""
 
 
 @dataclass
@@ -38,10 +45,13 @@ class Variables:
     subgroups: dict[str, str] = field(default_factory=dict)
 
 
-def read_variables(settings: SheetSettings, columns: Columns, study: Cohort | None) -> Variables:
+def read_variables(
+    settings: SheetSettings, columns: Columns, study: Cohort | None, learnt: Learnt
+) -> Variables:
     """Read every variable that can be read, and list the problems of the rest.
 
     For an external cohort, the `study` gives each variable's type and the spelling of its categories.
+    For a prediction, `learnt` does.
     """
     found, issues = Variables(), columns.issues
     for setting, names in (("covariates", found.covariates), ("subgroups", found.subgroups)):
@@ -58,6 +68,7 @@ def read_variables(settings: SheetSettings, columns: Columns, study: Cohort | No
                         f"`{name}` is listed twice under `{setting}`. Remove one, or give it a `name`."
                     )
                 trained = {sample.clinical.get(name) for sample in study.samples} - {None} if study else set()
+                trained.update(learnt.get(name, ()))
                 values = _read(variable, columns, setting, settings.decimal, trained)
                 if settings.bag == "patient":
                     values = _one_for_each_patient(values, name, columns, join=is_subgroup)
@@ -86,6 +97,7 @@ def _read(
             typed, variable, columns, setting, {value for value in trained if isinstance(value, str)}
         )
     numbers = read_numbers(cells, decimal).by_text
+    _check_unit(cells, list(numbers.values()), [v for v in trained if isinstance(v, float)], issues)
     if variable.cuts:
         cuts = sorted(set(variable.cuts))
         groups = [
@@ -102,6 +114,21 @@ def _read(
             f"`subgroups: [{{column: {variable.column}, cuts: [...]}}]`. For codes, set `type: category`."
         )
     return [f"{numbers[text]:.10g}" if text else None for text in cells.texts]
+
+
+def _check_unit(cells: Cells, numbers: list[float], trained: list[float], issues: Issues) -> None:
+    """Notice numbers in another unit than the study's, such as ages in days."""
+    if not (numbers and trained and min(*numbers, *trained) > 0):
+        return
+    ratio = median(numbers) / median(trained)
+    outside = min(numbers) > max(trained) or max(numbers) < min(trained)
+    if outside and max(ratio, 1 / ratio) > OTHER_UNIT_RATIO:
+        message = (
+            f"`{cells.heading}` is about {median(numbers):.3g}, where the study's is {median(trained):.3g}."
+        )
+        if len(numbers) >= OTHER_UNIT_VALUES:
+            raise InputError(f"{message} Give it in the study's unit.")
+        issues.notes.append(f"{message} Check its unit.")
 
 
 def _holds_numbers(cells: Cells) -> bool:

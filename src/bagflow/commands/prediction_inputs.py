@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from bagflow.cohort.formats import FEATURES, ITK, NIFTI, SLIDES, is_slide_folder, named
+from bagflow.cohort.formats import FEATURES, ITK, NIFTI, SLIDES, is_dicom, is_slide_folder, named
 from bagflow.cohort.labels import label_key
 from bagflow.cohort.paths import default_id
 from bagflow.cohort.sample import Sample
@@ -15,6 +15,7 @@ from bagflow.cohort.sheet import ParsedSheet, read_sheet
 from bagflow.config import Config
 from bagflow.errors import InputError
 from bagflow.inference.model_card import ModelCard
+from bagflow.readers.pictures import PICTURE_FILES
 from bagflow.tasks import AnyTask
 from bagflow.utils.wording import quoted
 
@@ -29,6 +30,10 @@ def read_inputs(inputs: Sequence[Path], config: Config, card: ModelCard, mpp: fl
     if len(inputs) == len(sheets) == 1 and mpp is None:
         return sheets[inputs[0]]
     rows: list[dict[str, object]] = []
+    if card.covariates and sheets and len(sheets) < len(inputs):
+        raise InputError(
+            f"The model needs {quoted(card.covariates)} for every sample. List them all in sheets."
+        )
     for path in inputs:
         if path not in sheets:
             patient = default_id(path.absolute()) if sheets else None
@@ -46,7 +51,8 @@ def read_inputs(inputs: Sequence[Path], config: Config, card: ModelCard, mpp: fl
             writer.writerows(rows)
         as_written: dict[str, object] = {"columns": {}, "slides": None}
         if sheets:  # whose rows have their outcomes and clinical values by now
-            as_written |= {"clinical": None, "covariates": [], "targets": {}, "decimal": "."}
+            named_alike = [Variable(column=name) for name in card.covariates]
+            as_written |= {"clinical": None, "covariates": named_alike, "targets": {}, "decimal": "."}
         joined = _read(file, config.model_copy(update=as_written), card)
     if sheets and all(sheet.cohort.patients_assumed for sheet in sheets.values()):
         return replace(joined, cohort=joined.cohort.model_copy(update={"patients_assumed": True}))
@@ -60,8 +66,7 @@ def _scans_in(path: Path, card: ModelCard) -> list[Path]:
     endings = FEATURES if card.cutting.imported else SCAN_ENDINGS[card.cutting.kind]
     entries = sorted(path.glob("[!.]*"))
     files = [entry for entry in entries if entry.is_file() and named(entry, endings)]
-    others = [entry for entry in entries if entry.is_file() and not named(entry, (*SHEETS, ".md", ".db"))]
-    if others and not files:
+    if not files and any(e.is_file() and (named(e, PICTURE_FILES) or is_dicom(e)) for e in entries):
         return [path]
     # MRXS and VSI keep their pixels in a folder that is named after the slide.
     companions = {name for file in files for name in (file.stem, f"_{file.stem}_")}
@@ -76,16 +81,21 @@ def _read(path: Path, config: Config, card: ModelCard) -> ParsedSheet:
     """Read a sheet for the model's outcome and covariates alone, as the config defines them if it does."""
     name = card.target or "label"
     target = config.targets.get(name) or _plain_target(card.task)
-    defined = {variable.name or variable.column: variable for variable in config.covariates}
+    if target and not target.unit and target.task == card.task.kind:
+        target = target.model_copy(update={"unit": _kind(card.task)[1]})
+    readings = card.covariate_readings
+    defined = {name: reading.variable for name, reading in readings.items()}
+    defined |= {variable.name or variable.column: variable for variable in config.covariates}
     settings = {
         "samples": path,
         "targets": {name: target} if target else {},
-        "covariates": [defined.get(column) or Variable(column=column) for column in card.covariates],
+        "covariates": [defined[name] for name in card.covariates],
         "subgroups": [],
         "where": {},
         "without": {},
     }
-    sheet = read_sheet(config.model_copy(update=settings), training=False)
+    learnt = {name: reading.values for name, reading in readings.items()}
+    sheet = read_sheet(config.model_copy(update=settings), training=False, learnt=learnt)
     cohort, problems = sheet.targets.get(name, sheet.cohort), list(sheet.problems)
     if target and (ours := _kind(card.task)) != (theirs := (target.task, target.unit or ours[1])):
         trained, given = (" in ".join(filter(None, kind)) for kind in (ours, theirs))
@@ -102,6 +112,10 @@ def _read(path: Path, config: Config, card: ModelCard) -> ParsedSheet:
         for s in cohort.samples
     )
     notes = [*sheet.notes, *sheet.target_notes.get(name, ())]
+    if unknown := [s.sample_id for s in cohort.samples if set(s.clinical.values()) == {None}]:
+        notes.append(
+            f"No covariate is known for {quoted(unknown)}, so the training cohort's averages stand in."
+        )
     return ParsedSheet(cohort.subset(samples).model_copy(update={"task": card.task}), problems, notes)
 
 

@@ -76,10 +76,14 @@ class Fingerprints:
             return sampled
         kept = _checksum_file(self.store, sampled)
         first = self._new_checksums.get(sampled) or (kept.read_text() if kept.is_file() else None)
-        if not (exact or (rewritten and first)):
+        # Once a second scan has shared this fingerprint, any scan that has it could be either.
+        if not (exact or (first and (rewritten or _checksum_file(self.store, f"{sampled}-shared").exists()))):
             return sampled
         whole = _checksum(files)
-        return sampled if whole == (first or self._new_checksums.setdefault(sampled, whole)) else whole
+        if whole == (first or self._new_checksums.setdefault(sampled, whole)):
+            return sampled
+        self._new_checksums[f"{sampled}-shared"] = whole
+        return whole
 
 
 def record_checksum(store: Path, fingerprint: str, files: Sequence[Path]) -> None:

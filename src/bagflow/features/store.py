@@ -22,7 +22,10 @@ CHUNK_ROWS = 4096
 
 class DamagedStoreError(InputError):
     def __init__(self, path: Path, cause: object) -> None:
-        super().__init__(f"The feature store {path} is damaged ({cause}). Run again to recompute it.")
+        state = (
+            f"damaged ({cause})" if path.exists() else "not found, or the study has been moved away from it"
+        )
+        super().__init__(f"The feature store {path} is {state}. Run again to recompute it.")
 
 
 def write_arrays(

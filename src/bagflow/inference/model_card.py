@@ -6,6 +6,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, ValidationError
 
+from bagflow.cohort.settings import Variable
 from bagflow.errors import InputError
 from bagflow.mil.catalogue import MODELS
 from bagflow.mil.io import CARD, read_card
@@ -54,6 +55,14 @@ class CohortSize(Settings):
     """The bags of each class, or those with an event."""
 
 
+class CovariateReading(Settings):
+    """How a new table's column is read as the study's was."""
+
+    variable: Variable
+    values: tuple[str | float, ...]
+    """The categories that several patients had, or the rounded 5th, 50th and 95th percentiles."""
+
+
 class Estimate(Settings):
     """A held-out metric with its 95% interval. None stands for undefined."""
 
@@ -71,6 +80,7 @@ class ModelCard(Settings):
     task: AnyTask
     covariates: tuple[str, ...] = ()
     """The clinical columns that the model needs."""
+    covariate_readings: dict[str, CovariateReading] = Field(default_factory=dict)
     cohort: CohortSize | None = None
     performance: dict[str, Estimate] = Field(default_factory=dict)
     decision: Decision

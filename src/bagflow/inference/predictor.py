@@ -81,6 +81,15 @@ class Predictor:
                 )
 
 
+def refuse_unfit(card: ModelCard, study: Study, stores: Mapping[str, Store]) -> None:
+    """Raise InputError unless there are features, and they were made as the model's were."""
+    if not study.entries:
+        raise InputError("No sample could be predicted.", *study.exclusion_lines())
+    card.refuse_others({name: store.attributes["preprocessing"] for name, store in stores.items()})
+    if card.tile_side:
+        refuse(mixed_tile_sizes({"the model's training sheet": card.tile_side, **tile_sides(study, stores)}))
+
+
 def predict_study(
     study: Study, model: Path, device: str, paths: ResultPaths
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -88,13 +97,9 @@ def predict_study(
 
     Returns the predictions, and each fold's, for `write_predictions`.
     """
-    if not study.entries:
-        raise InputError("No sample could be predicted.", *study.exclusion_lines())
     predictor = Predictor(model, device)
     card, stores = predictor.card, {name: Store(entry.features) for name, entry in study.entries.items()}
-    card.refuse_others({name: store.attributes["preprocessing"] for name, store in stores.items()})
-    if card.tile_side:
-        refuse(mixed_tile_sizes({"the model's training sheet": card.tile_side, **tile_sides(study, stores)}))
+    refuse_unfit(card, study, stores)
     predictor.warn_of_new_categories([sample.clinical for sample in study.cohort.samples])
     task, in_training = card.task, _in_training(study, card)
     progress = Progress("Predicting", len(study.every_bag), "bags")
@@ -148,7 +153,7 @@ def _in_training(study: Study, card: ModelCard) -> set[str]:
     fingerprints, hashes = set(known.fingerprints), set(known.patients)
     samples = [sample for samples in study.every_bag.values() for sample in samples]
     patients = {s.patient_id for s in samples if signatures(study, s.sample_id) & fingerprints}
-    if hashes:
+    if hashes and not study.cohort.separate_ids:
         hashed = patient_hashes(study, {sample.patient_id for sample in samples}, known.salt)
         patients |= {patient for patient, value in hashed.items() if value in hashes}
     return {sample.bag_id for sample in samples if sample.patient_id in patients}

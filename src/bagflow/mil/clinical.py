@@ -18,12 +18,11 @@ from bagflow.mil.cross_fitting import Floats
 from bagflow.mil.estimator import Split
 from bagflow.mil.explanation import Explanation
 from bagflow.mil.ridge import RidgeModel
+from bagflow.mil.settings import MIN_IN_CATEGORY
 from bagflow.tasks import Task
 from bagflow.utils.settings import Settings
 
 Value = str | float | None
-MIN_IN_CATEGORY = 3
-"""A rarer category teaches nothing, and could identify a patient in the model folder."""
 
 
 class Covariate(Settings):

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 else:
     ModelName = Literal[*MODELS.names]
 Clustering = Literal["spectral", "kmeans", "meanshift", "dbscan", "hierarchical"]
+MIN_IN_CATEGORY = 3
+"""A covariate's rarer category teaches nothing, and could identify a patient in the model folder."""
 
 
 class Airs(Settings):

@@ -76,7 +76,11 @@ def _read(file: Path, store: Path) -> Registration:
         registration = Registration(study_id="", places=[Path(os.fsdecode(file.read_bytes()))], keys=[])
     starts = store.resolve(), store.absolute()  # they differ once the store has been moved behind a link
     places = [Path(os.path.normpath(start / place)) for place in registration.places for start in starts]
-    return registration.model_copy(update={"places": places})
+    # In a copy of a whole project, the place from the store is the copy's, and the absolute one another's.
+    ours = [
+        place for place in places[::-1] if History.of(ResultPaths(place)).study_id == registration.study_id
+    ]
+    return registration.model_copy(update={"places": ours[:1] or places})
 
 
 def _is_a_study(paths: ResultPaths) -> bool:

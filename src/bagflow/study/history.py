@@ -13,7 +13,7 @@ from secrets import token_hex
 from pydantic import Field
 
 from bagflow.study.paths import ResultPaths
-from bagflow.utils.files import atomic_write
+from bagflow.utils.files import atomic_write, digest
 from bagflow.utils.settings import Settings
 
 SNAKEMAKE_RECORDS = Path(".snakemake/bagflow")
@@ -26,7 +26,7 @@ class History(Settings):
     plan: str | None = None
     """The digest of every run's plan in this generation, or None if they differed."""
     token: str = ""
-    """Names a file among Snakemake's records, which shows that they cover this generation."""
+    """New for each run. While a file among Snakemake's records holds it too, they describe these results."""
 
     @classmethod
     def of(cls, paths: ResultPaths) -> "History":
@@ -47,26 +47,25 @@ class Run:
 
 def next_history(paths: ResultPaths, plan: str, run: Run) -> History:
     history = History.of(paths)
-    has_records = (SNAKEMAKE_RECORDS / history.token / _place(paths)).is_file()
-    if not run.retry and (history.plan == plan or (has_records and run.compares_parameters)):
-        return history.model_copy(update={"plan": plan if history.plan == plan else None})
-    return History(
-        study_id=history.study_id, generation=history.generation + 1, plan=plan, token=token_hex(8)
-    )
+    has_records = _token_file(paths).is_file() and _token_file(paths).read_text() == history.token
+    if run.retry or not (history.plan == plan or (has_records and run.compares_parameters)):
+        return History(
+            study_id=history.study_id, generation=history.generation + 1, plan=plan, token=token_hex(8)
+        )
+    same = {"plan": plan if history.plan == plan else None}
+    return history.model_copy(update=same | {"token": token_hex(8) if has_records else ""})
 
 
 def save_history(history: History, paths: ResultPaths, keeps_records: bool) -> None:
-    previous = History.of(paths)
-    if keeps_records and history.token != previous.token:
-        with atomic_write(SNAKEMAKE_RECORDS / history.token / _place(paths)) as draft:
-            draft.touch()
+    if keeps_records and history.token:
+        with atomic_write(_token_file(paths)) as draft:
+            draft.write_text(history.token)
     if not (marker := paths.generation(history.generation)).exists():
         with atomic_write(marker) as draft:
             draft.touch()
-    if history != previous:
-        history.save(paths.history)
+    history.save(paths.history)
 
 
-def _place(paths: ResultPaths) -> str:
+def _token_file(paths: ResultPaths) -> Path:
     """Snakemake's records go by path, so they do not follow a renamed study."""
-    return paths.folder.resolve().name
+    return SNAKEMAKE_RECORDS / digest(str(paths.folder))

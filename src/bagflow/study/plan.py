@@ -8,6 +8,7 @@ from pathlib import Path
 from bagflow.cohort.folds import fold_count
 from bagflow.config import Config
 from bagflow.features.shard import Shard
+from bagflow.mil.catalogue import MODELS
 from bagflow.study.history import History, Run, next_history, save_history
 from bagflow.study.manifest import FolderPlan, Manifest
 from bagflow.study.paths import ResultPaths
@@ -17,7 +18,7 @@ from bagflow.study.shards import shard_jobs
 from bagflow.study.study import Study
 from bagflow.utils.files import atomic_write, digest
 from bagflow.utils.settings import Settings
-from bagflow.utils.source import source_digest
+from bagflow.utils.source import PACKAGE, source_digest
 
 
 @dataclass
@@ -86,10 +87,11 @@ class Plan:
     @cached_property
     def _history(self) -> History:
         folders = [folder.model_dump_json(exclude={"shards"}) for folder in self._folders.values()]
-        code = source_digest(*(f"bagflow.stages.{stage}" for stage in ("train", "gather", "draw", "report")))
-        return next_history(
-            self.paths, digest(self.config.model_dump_json(), folders, code, self.model), self.run
-        )
+        stages = (file.stem for file in PACKAGE.glob("stages/*.py"))
+        models = sorted({name for folder in self._folders.values() for name in folder.models})
+        code = source_digest(*(f"bagflow.stages.{stage}" for stage in stages)), *map(MODELS.digest, models)
+        plan = digest(self.config.model_dump_json(), folders, code, self.model)
+        return next_history(self.paths, plan, self.run)
 
     def freeze(self, keeps_records: bool = True) -> Path:
         """Write the files that jobs read, and tell the store what is in use. Returns the manifest's path."""

@@ -12,12 +12,11 @@ from bagflow.utils.files import discard
 from bagflow.utils.ownership import SetAside, recorded
 from bagflow.utils.wording import quoted
 
-_AFTER_TRAINING = {"gather", "score", "measure", "draw", "external_report", "report"}
-_AFTER_FOLDS = {"compare_variants", *_AFTER_TRAINING}
+_AFTER_FOLDS = {"gather", "score", "measure", "draw", "external_report", "report", "compare_variants"}
 OUTDATES = {
     "collect": {"shared_folds", "folds", "predict", "prediction_report", *_AFTER_FOLDS},
     "folds": _AFTER_FOLDS,
-    "gather": _AFTER_TRAINING,
+    "gather": _AFTER_FOLDS,
     **{stage: {"report"} for stage in ("measure", "draw", "masks")},
 }
 """The stages whose results no longer hold once another has run, in its folder and in those inside it."""

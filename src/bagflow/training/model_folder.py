@@ -1,8 +1,8 @@
 """Putting one model's folds together: its folder, its instances and its predictions."""
 
 import json
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -15,15 +15,16 @@ from safetensors.numpy import save
 
 from bagflow import __version__
 from bagflow.cohort.sample import Sample
+from bagflow.cohort.settings import Variable
 from bagflow.evaluation.summary import summarise
 from bagflow.features.store import Store
-from bagflow.inference.model_card import ELLIPSOID, CohortSize, Decision, TrainingData
+from bagflow.inference.model_card import ELLIPSOID, CohortSize, CovariateReading, Decision, TrainingData
 from bagflow.inference.out_of_distribution import Ellipsoid, thinned
 from bagflow.inference.overlap import patient_hashes, signatures
 from bagflow.inference.prediction_rows import write_tables
 from bagflow.mil.catalogue import MODELS
 from bagflow.mil.io import assemble
-from bagflow.mil.settings import Airs
+from bagflow.mil.settings import MIN_IN_CATEGORY, Airs
 from bagflow.study.consistency import tile_sides
 from bagflow.study.paths import ResultPaths
 from bagflow.study.study import Study
@@ -44,6 +45,7 @@ def gather(
     bag: str,
     seed: int,
     target: str | None,
+    variables: Mapping[str, Variable],
     paths: ResultPaths,
 ) -> None:
     """Write a model's folder and tables from the folders of its fits."""
@@ -52,12 +54,16 @@ def gather(
     folds = [file for fit in fits for file in fit.glob("repeat*.json")]
     thresholds = [json.loads(file.read_bytes())["threshold"] for file in folds]
     info, training_data = MODELS.info(model), _training_data(study, paths)
+    covariates = study.cohort.covariates if info.reads_covariates else ()
     card = {
         "model": model,
         "bagflow": __version__,
         "target": target,
         "task": study.cohort.task.model_dump(),
-        "covariates": study.cohort.covariates if info.reads_covariates else (),
+        "covariates": covariates,
+        "covariate_readings": {
+            name: _reading(study, name, variables[name]).model_dump() for name in covariates
+        },
         "cohort": _size(study).model_dump(),
         "performance": _performance(study, pd.read_parquet(paths.predictions(model)), seed),
         "decision": Decision(threshold=None if None in thresholds else np.mean(thresholds)).model_dump(),
@@ -72,6 +78,15 @@ def gather(
     }
     weights = [file.with_suffix(".safetensors") for file in folds]
     assemble(paths.model(model), [*folds, *weights, training_data / ELLIPSOID], card)
+
+
+def _reading(study: Study, name: str, variable: Variable) -> CovariateReading:
+    known = {s.patient_id: value for s in study.usable.samples if (value := s.clinical.get(name)) is not None}
+    if numbers := [value for value in known.values() if isinstance(value, float)]:
+        rounded = (float(f"{value:.2g}") for value in np.percentile(numbers, [5, 50, 95]))
+        return CovariateReading(variable=variable, values=tuple(rounded))
+    common = (str(value) for value, count in Counter(known.values()).items() if count >= MIN_IN_CATEGORY)
+    return CovariateReading(variable=variable, values=tuple(sorted(common)))
 
 
 def _tables(model: str, fits: Sequence[Path], name: str) -> Iterator[pa.Table]:

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -27,7 +28,7 @@ class SetAside:
         for path in filter(lexists, paths):
             target = (self.destination or self._new_destination()) / path.relative_to(self.folder)
             target.parent.mkdir(parents=True, exist_ok=True)
-            path.rename(target)
+            shutil.move(path, target)  # a folder of the results may be a link to another disk
             _remove_empty_parents(path, self.folder)
 
     def _new_destination(self) -> Path:
@@ -70,8 +71,12 @@ RECORDER: ContextVar[Recorder | None] = ContextVar("recorder", default=None)
 
 @contextmanager
 def recording(folder: Path, journal: Path) -> Iterator[None]:
-    """List in `journal` each `atomic_write` into `folder`, and set aside whatever is in its way."""
-    token = RECORDER.set(Recorder(folder, journal, SetAside(folder)))
+    """List in `journal` each `atomic_write` into `folder`.
+
+    What the journal already lists is replaced, unless it has been changed. All else in the way is set aside.
+    """
+    ours = {path for path, stamp in recorded(folder, journal).items() if _is_unchanged(path, stamp)}
+    token = RECORDER.set(Recorder(folder, journal, SetAside(folder), ours))
     try:
         yield
     finally:
@@ -93,13 +98,17 @@ def remove_recorded(folder: Path, journal: Path) -> None:
     """Delete the files that a journal lists. One that has been changed since is set aside instead."""
     set_aside = SetAside(folder)
     for path, stamp in recorded(folder, journal).items():
-        if lexists(path) and _stamp(path) == stamp:
+        if _is_unchanged(path, stamp):
             path.unlink()
             _remove_empty_parents(path, folder)
         else:
             set_aside.move([path])
     if journal.exists():
         journal.write_bytes(b"")
+
+
+def _is_unchanged(path: Path, stamp: list[int]) -> bool:
+    return lexists(path) and _stamp(path) == stamp
 
 
 def _stamp(path: Path) -> list[int]:
