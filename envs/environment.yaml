@@ -8,6 +8,7 @@ dependencies:
       - beautifulsoup4==4.15.0
       - contourpy==1.3.3
       - fastslide==0.8.1
+      - google-crc32c==1.9.1
       - h5py==3.16.0
       - huggingface-hub==2.9.0
       - imagecodecs==2026.3.6
