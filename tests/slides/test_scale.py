@@ -166,7 +166,7 @@ def test_useless_region_excludes_the_slide(tmp_path):
     path = write_svs(tmp_path / "a.svs", scene())
     with pytest.raises(SampleError, match="half inside its `roi`"):
         read_bag(path, roi=write_region(tmp_path / "roi.geojson", (5000, 5000, 6000, 6000)))
-    with pytest.raises(SampleError, match=r"`roi` cannot be used.*absent\.xml"):
+    with pytest.raises(SampleError, match=r"`roi` absent\.xml cannot be used"):
         read_bag(path, roi=tmp_path / "absent.xml")
 
 

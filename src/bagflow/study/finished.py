@@ -21,7 +21,8 @@ def finished_study(folder: Path) -> Study:
         places = chain(
             (start / stores[name] for start in (folder, *folder.absolute().parents)), [entry.features]
         )
-        features = next(filter(Path.is_dir, places), folder / stores[name]).resolve()
+        found = (place for place in places if place.name == Path(stores[name]).name and place.is_dir())
+        features = next(found, folder / stores[name]).resolve()
         tile_set = features.parents[1] / entry.tile_set.parent.name / entry.tile_set.name
         entries[name] = entry.model_copy(update={"features": features, "tile_set": tile_set})
     return study.model_copy(update={"entries": entries})
