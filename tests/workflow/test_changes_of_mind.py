@@ -45,6 +45,14 @@ def test_a_run_is_short_and_ends_with_the_result_and_the_report(finished):
     assert report == f"Report: {folder}/results/s/report.html"
 
 
+def test_touching_moves_no_result(copied):
+    folder, _ = copied
+    before = table(folder, "metrics.csv")
+    run(folder, "--touch", "--forceall", **CONFIG)
+    pd.testing.assert_frame_equal(table(folder, "metrics.csv"), before)
+    assert not (folder / "results/s/earlier").exists()
+
+
 def test_the_folders_config_is_used_and_a_target_may_follow_a_config(finished):
     shutil.copy(finished[0] / "study.yaml", finished[0] / "config.yaml")
     for arguments in ([], ["--configfile", "study.yaml", "evaluate"]):

@@ -140,6 +140,8 @@ def start():
     """Before any job runs, move aside the finished results that this run replaces or makes out of date."""
     log_to_terminal()
     fail_preempted_jobs()
+    if workflow.touch:  # no job will write anything
+        return
     running = list(workflow.dag.needrun_jobs())
     status.report(jobs=Counter(job.rule.name for job in running))
     journals = {job: Path(job.log.journal) for job in workflow.dag.jobs if job.log.get("journal")}
