@@ -24,7 +24,7 @@ from bagflow.mil.clustering import METHODS
 from bagflow.mil.neural import NeuralClassifier
 from bagflow.utils.devices import choose_device
 from bagflow.utils.log import log_to_terminal
-from bagflow.utils.threads import granted
+from bagflow.utils.threads import available_threads
 
 DEVICE = choose_device()
 
@@ -52,7 +52,7 @@ def main(
 ) -> None:
     log_to_terminal()
     print(torch.cuda.get_device_name() if DEVICE.type == "cuda" else "No GPU: this checks only the CPU.")
-    folders, threads = sorted(inputs.iterdir()), granted(threads)
+    folders, threads = sorted(inputs.iterdir()), available_threads(threads)
     with TemporaryDirectory() as made:
         resnet = weights or write_random_weights("resnet50", Path(made))
         checks = [

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from bagflow.features.store import Store, seal, write_arrays
-from bagflow.inference.bags import StoredFeatures, keep_some
+from bagflow.inference.bags import StoredFeatures, cache_in_memory
 from bagflow.mil.bag import Bag
 from bagflow.mil.factory import make_estimator
 from bagflow.training.study_bags import CACHE_GB
@@ -31,7 +31,7 @@ def main(folder, model, bags, instances, limit_mb):
         seal(path, {})
     store = Store(path)
     features = [StoredFeatures([store]) for _ in range(bags)]
-    keep_some(features, CACHE_GB)
+    cache_in_memory(features, CACHE_GB)
     estimator = make_estimator(model, epochs=1, validation=0.5, cache_gb=CACHE_GB)
     estimator.fit([Bag(each) for each in features], np.arange(bags) % 2)
     usage = resource.getrusage(resource.RUSAGE_SELF)

@@ -14,13 +14,13 @@ import torch
 from sklearn.model_selection import GroupKFold
 
 from bagflow.inference.model_card import FAR_FACTOR
-from bagflow.inference.out_of_distribution import Ellipsoid, thinned
+from bagflow.inference.out_of_distribution import Ellipsoid, subsample
 
 
 def patients_of(folder):
     """Return each patient's samples, and site."""
     rows = pd.read_csv(folder / "sheet.csv", dtype=str).groupby("patient_id")
-    samples = [[thinned(torch.load(folder / path).numpy()) for path in paths] for _, paths in rows["path"]]
+    samples = [[subsample(torch.load(folder / path).numpy()) for path in paths] for _, paths in rows["path"]]
     return samples, rows["site"].first().to_numpy()
 
 

@@ -84,9 +84,9 @@ def predict(
     ] = None,
 ) -> None:
     """Apply a trained model to new samples. With labels, also validate it. Run it again to resume."""
-    from bagflow.utils.threads import granted
+    from bagflow.utils.threads import available_threads
 
-    os.environ["OMP_NUM_THREADS"] = str(threads := granted(cores))  # before torch is imported
+    os.environ["OMP_NUM_THREADS"] = str(threads := available_threads(cores))  # before torch is imported
     from bagflow.commands.predict import plan_prediction, predict, with_clinical
     from bagflow.commands.summary import closing_lines
     from bagflow.config import read_yaml
@@ -145,11 +145,12 @@ def view(
     with plain_errors():
         site = Site(folder, scans, blinded)
         if export:
-            from bagflow.utils.threads import granted
+            from bagflow.utils.threads import available_threads
             from bagflow.viewer.export import MPP, write_export
 
             key = key or (site.default_key if pseudonyms else None)
-            print(f"Open {write_export(site, export, mpp or MPP, cases, key, granted(8))} in a browser.")
+            page = write_export(site, export, mpp or MPP, cases, key, available_threads(8))
+            print(f"Open {page} in a browser.")
         else:
             from bagflow.viewer.server import serve
 

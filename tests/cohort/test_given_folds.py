@@ -162,7 +162,7 @@ def test_one_target_has_the_folds_of_the_same_label(study):
 @pytest.mark.parametrize(
     ("target", "message"),
     [
-        (TARGETS["os"] | {"horizon": 890}, "still followed at the horizon"),
+        (TARGETS["os"] | {"horizon": 890}, "followed past the horizon"),
         (TARGETS["os"] | {"horizon": 0.5}, "No event comes before"),
         ({"column": "rare", "sensitivity": 0.9}, "needs 9 `yes` patients"),
         ({"column": "age"}, "task: regression"),

@@ -30,5 +30,5 @@ def test_an_unchanged_file_is_not_read_again(tmp_path, monkeypatch):
     known = Fingerprints(tmp_path)
     expected = known.of([tmp_path / "a.svs"])
     known.save()
-    monkeypatch.delattr(fingerprints, "_content")
+    monkeypatch.delattr(fingerprints, "_sampled")
     assert Fingerprints(tmp_path).of([tmp_path / "a.svs"]) == expected

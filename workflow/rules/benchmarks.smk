@@ -17,7 +17,7 @@ rule benchmark_table:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=growing(2000),
+        mem_mb=scaled(2000),
         runtime=minutes(20),
     params:
         dataset=lambda wildcards: DATASETS[wildcards.table],
@@ -41,7 +41,7 @@ rule benchmark_score:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=growing(2000),
+        mem_mb=scaled(2000),
         runtime=minutes(120),
     params:
         settings=lambda wildcards: SCORING_JOBS[wildcards.table, wildcards.family].model_dump_json(),
@@ -66,7 +66,7 @@ rule benchmarks:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=growing(2000),
+        mem_mb=scaled(2000),
         runtime=minutes(20),
     params:
         code=code_of("benchmarks"),
@@ -85,7 +85,7 @@ rule demo_benchmark:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=growing(2000),
+        mem_mb=scaled(2000),
         runtime=minutes(20),
     params:
         settings=as_json(demo_settings(CONFIG.benchmarks)),

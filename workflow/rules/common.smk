@@ -127,7 +127,7 @@ def predictions(wildcards):
 
 
 @cache
-def insist_on_start():
+def register_onstart():
     """Snakemake calls a module's `onstart` no more than it does with --no-hooks, yet results depend on it."""
     if workflow.execution_settings.no_hooks:
         stop_for(["Leave out --no-hooks: bagflow needs its hook to set finished results aside."])

@@ -11,7 +11,7 @@ rule weights:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=growing(1000),
+        mem_mb=scaled(1000),
         runtime=minutes(30),
     params:
         name=CONFIG.encoder.name,
@@ -33,8 +33,8 @@ rule tile:
         ENVIRONMENT
     threads: many_threads
     resources:
-        mem_mb=growing(6000, 20_000, of=largest_scan),
-        runtime=minutes(15, 20, of=shard),
+        mem_mb=scaled(6000, 20_000, of=largest_scan),
+        runtime=minutes(15, 20, of=shard_millions),
     params:
         shard=shard_manifest,
     shell:
@@ -57,7 +57,7 @@ rule extract:
     threads: extraction_threads
     resources:
         mem_mb=extraction_memory,
-        runtime=minutes(20, 70, of=shard),
+        runtime=minutes(20, 70, of=shard_millions),
         gpu=encoding_gpu,
     params:
         shard=shard_manifest,
@@ -90,7 +90,7 @@ rule collect:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=growing(2000, 1),
+        mem_mb=scaled(2000, 1),
         runtime=minutes(20, 0.1),
     params:
         planned=planned_study,

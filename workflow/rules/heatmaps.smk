@@ -17,7 +17,7 @@ rule draw:
         ENVIRONMENT
     threads: many_threads
     resources:
-        mem_mb=growing(6000, 200),
+        mem_mb=scaled(6000, 200),
         runtime=minutes(20, 3),
     params:
         models=models_with_instances,

@@ -18,7 +18,7 @@ if CONFIG.targets:
         conda:
             ENVIRONMENT
         resources:
-            mem_mb=growing(2000),
+            mem_mb=scaled(2000),
             runtime=minutes(10),
         params:
             dealt=lambda wildcards: str(manifest().dealt_folds),
@@ -43,7 +43,7 @@ rule folds:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=growing(2000),
+        mem_mb=scaled(2000),
         runtime=minutes(10),
     params:
         evaluation=as_json(CONFIG.evaluation),
@@ -72,7 +72,7 @@ rule cluster:
         ENVIRONMENT
     threads: many_threads
     resources:
-        mem_mb=growing(3000, 12_000, of=largest_bag),
+        mem_mb=scaled(3000, 12_000, of=largest_bag),
         runtime=minutes(15, 1),
         gpu=one_gpu,
     params:
@@ -140,7 +140,7 @@ rule gather:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=growing(2000, 50),
+        mem_mb=scaled(2000, 50),
         runtime=minutes(10, 0.1),
     params:
         airs=as_json(CONFIG.airs),

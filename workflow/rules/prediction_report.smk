@@ -12,7 +12,7 @@ rule prediction_report:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=growing(3000, 10),
+        mem_mb=scaled(3000, 10),
         runtime=minutes(20, 0.2),
     params:
         model=lambda wildcards: str(MODEL),

@@ -25,7 +25,7 @@ rule measure:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=growing(2000, 200),
+        mem_mb=scaled(2000, 200),
         runtime=minutes(20, 0.5),
     params:
         models=models,
@@ -53,7 +53,7 @@ rule masks:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=growing(2000, 10),
+        mem_mb=scaled(2000, 10),
         runtime=minutes(15, 0.5),
     params:
         planned=planned_study,
@@ -83,7 +83,7 @@ rule external_report:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=growing(3000, 200),
+        mem_mb=scaled(3000, 200),
         runtime=minutes(20, 0.5),
     params:
         config=as_json(CONFIG),
@@ -118,7 +118,7 @@ rule report:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=growing(3000, 10),
+        mem_mb=scaled(3000, 10),
         runtime=minutes(20, 0.2),
     params:
         config=lambda wildcards: config_of(wildcards).model_dump_json(),
@@ -143,7 +143,7 @@ if CONFIG.targets:
         conda:
             ENVIRONMENT
         resources:
-            mem_mb=growing(3000),
+            mem_mb=scaled(3000),
             runtime=minutes(20),
         params:
             config=as_json(CONFIG),
@@ -170,7 +170,7 @@ rule compare_variants:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=growing(2000, 200),
+        mem_mb=scaled(2000, 200),
         runtime=minutes(20, 2),
     params:
         config=as_json(CONFIG),

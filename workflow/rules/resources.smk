@@ -20,7 +20,7 @@ def local_gpus():
     return (on_this_machine() and workflow.global_resources.get("gpu").value) or 1
 
 
-def cohort(wildcards):
+def cohort_millions(wildcards):
     return planned(wildcards).sizes.total
 
 
@@ -28,7 +28,7 @@ def largest_bag(wildcards):
     return planned(wildcards).sizes.largest
 
 
-def shard(wildcards):
+def shard_millions(wildcards):
     return manifest().shard_sizes[wildcards.shard].total
 
 
@@ -36,7 +36,7 @@ def largest_scan(wildcards):
     return manifest().shard_sizes[wildcards.shard].largest
 
 
-def growing(base, per_million=0, of=cohort, limit=sys.maxsize):
+def scaled(base, per_million=0, of=cohort_millions, limit=sys.maxsize):
     """`base`, and more for each million instances `of` the input. A retry gets twice as much."""
 
     def amount(wildcards, attempt):
@@ -46,8 +46,8 @@ def growing(base, per_million=0, of=cohort, limit=sys.maxsize):
     return amount
 
 
-def minutes(base, per_million=0, of=cohort):
-    return growing(base, per_million, of, MAX_MINUTES)
+def minutes(base, per_million=0, of=cohort_millions):
+    return scaled(base, per_million, of, MAX_MINUTES)
 
 
 def one_gpu(wildcards):
@@ -64,9 +64,9 @@ def extraction_threads(wildcards):
 
 def extraction_memory(wildcards, attempt, threads):
     encoder = encoder_memory_mb(CONFIG.encoder, CONFIG.weights, threads)
-    return growing(4000 + encoder, 10_000, of=largest_scan)(wildcards, attempt)
+    return scaled(4000 + encoder, 10_000, of=largest_scan)(wildcards, attempt)
 
 
 def training_memory(wildcards, attempt, threads):
     """On a CPU, each thread is a worker with a bag of its own in hand."""
-    return growing(3000 + 500 * threads, 24_000 * threads, of=largest_bag)(wildcards, attempt)
+    return scaled(3000 + 500 * threads, 24_000 * threads, of=largest_bag)(wildcards, attempt)

@@ -17,7 +17,7 @@ rule score:
         ENVIRONMENT
     threads: many_threads
     resources:
-        mem_mb=growing(4000, 24_000, of=largest_bag),
+        mem_mb=scaled(4000, 24_000, of=largest_bag),
         runtime=minutes(15, 2),
         gpu=one_gpu,
     params:

@@ -25,7 +25,7 @@ def manifest():
     if not workflow.is_main_process:
         return frozen_manifest()
     if workflow.executor_plugin and not workflow.dryrun:
-        insist_on_start()
+        register_onstart()
     if GENERATES_COHORT:
         checkpoints.demo.get()
     asked = workflow.dag_settings

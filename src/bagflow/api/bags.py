@@ -19,7 +19,7 @@ from bagflow.features.store import Store, StoredBags
 from bagflow.inference.bags import StoredFeatures
 from bagflow.mil import bag as mil
 from bagflow.readers.base import Positions
-from bagflow.readers.feature_files.modality import described, mixtures
+from bagflow.readers.feature_files.modality import described, mixed_feature_problems
 from bagflow.readers.preprocessing import Preprocessing
 from bagflow.study.collect import collect
 from bagflow.study.finished import finished_study
@@ -27,7 +27,7 @@ from bagflow.study.intake import make_study
 from bagflow.study.shards import make_shards
 from bagflow.study.study import Study
 from bagflow.tasks.classification import Classification
-from bagflow.utils.threads import granted
+from bagflow.utils.threads import available_threads
 from bagflow.utils.wording import quoted
 
 Clinical = Mapping[str, str | float | None]
@@ -168,8 +168,8 @@ def extract(path: str | Path, mpp: float | None = None, **config: Any) -> Bag:
     if problems:
         raise InputError(*problems)
     for shard in make_shards(settings, planned).values():
-        shard.tile(granted())
-        shard.extract(granted())
+        shard.tile(available_threads())
+        shard.extract(available_threads())
     study, stores = collect(planned)
     if name in study.excluded:
         raise SampleError(f"{name}: {study.excluded[name]}")
@@ -196,7 +196,7 @@ def features_of(bags: Sequence[Bag], covariates: Sequence[str] = ()) -> mil.AnyB
     >>> estimator("linear+clinical").fit(features_of(bags, ["Age", "Sex"]), labels, groups=patients)
     """
     made = {f"{n}: {bag.name}": described(bag.attributes["preprocessing"]) for n, bag in enumerate(bags)}
-    if problems := mixtures(made):
+    if problems := mixed_feature_problems(made):
         raise InputError(*problems)
     if not covariates:
         return StoredBags([[bag.store] for bag in bags])

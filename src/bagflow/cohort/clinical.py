@@ -23,7 +23,6 @@ Record = tuple[int, list[str]]
 class Clinical:
     name: str
     header: Header
-    id_place: int
     records: dict[str, list[Record]]
     """Each patient's rows. Patients of the sheet go by their id there, and the others by their id here."""
 
@@ -72,7 +71,7 @@ def read_clinical(
             "Name the right column as `clinical: {path: ..., patient_id: ...}`, or set `patient_pattern` "
             "to the part of a file's name that is the patient."
         )
-    return Clinical(path.name, header, place, records)
+    return Clinical(path.name, header, records)
 
 
 def patient_key(name: str) -> str:

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
-from bagflow.cohort.dealing import strata_of
 from bagflow.cohort.sample import Cohort
+from bagflow.cohort.stratification import strata_of
 from bagflow.tasks import Survival
 from bagflow.utils.wording import listed
 

@@ -4,18 +4,18 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from bagflow.cohort.dealing import (
-    Strata,
-    can_set_aside,
-    outcomes_of,
-    partition,
-    set_aside,
-    shuffled,
-    strata_of,
-)
 from bagflow.cohort.sample import Cohort, Split
 from bagflow.cohort.settings import Evaluation
 from bagflow.cohort.sites import site_folds, site_problems
+from bagflow.cohort.stratification import (
+    Strata,
+    can_split_validation,
+    outcomes_of,
+    partition,
+    shuffled,
+    strata_of,
+    validation_patients,
+)
 from bagflow.cohort.sufficiency import outcome_problems, scarcity_problems, split_problems
 from bagflow.errors import InputError
 from bagflow.utils.wording import quoted
@@ -31,7 +31,9 @@ Repeats = list[Sequence[Split]]
 
 def fold_problems(cohort: Cohort, evaluation: Evaluation) -> list[str]:
     """Say why a cohort cannot be trained on and tested. With `targets`, ask of each target's."""
-    return _cohort_problems(cohort, evaluation) or _dealt_problems(cohort, _repeats(cohort, evaluation))
+    return _cohort_problems(cohort, evaluation) or _assigned_fold_problems(
+        cohort, _repeats(cohort, evaluation)
+    )
 
 
 def fold_count(cohort: Cohort, evaluation: Evaluation) -> int:
@@ -52,9 +54,9 @@ def assign_folds(
     """
     if problems := _cohort_problems(cohort, evaluation):
         raise InputError(*problems)
-    dealt = _from_table(shared) if shared is not None and _is_dealt(cohort, evaluation) else None
+    dealt = _from_table(shared) if shared is not None and _uses_random_folds(cohort, evaluation) else None
     repeats = _with_outcome(cohort, dealt or _repeats(cohort, evaluation))
-    if problems := _dealt_problems(cohort, repeats):
+    if problems := _assigned_fold_problems(cohort, repeats):
         raise InputError(*problems)
     return _to_table(_with_validation(cohort, repeats, evaluation))
 
@@ -69,7 +71,7 @@ def shared_folds(
     `previous`. They are kept if they hold the same patients and every target can be evaluated on them.
     """
     cohort = next(iter(targets.values()))
-    if not all(_is_dealt(target, evaluation) for target in targets.values()):
+    if not all(_uses_random_folds(target, evaluation) for target in targets.values()):
         known = {s.sample_id: s for target in targets.values() for s in target.samples if s.has_outcome}
         return _to_table(_numbered(_repeats(cohort.subset(known.values()), evaluation)))
     strata: Strata = {sample.patient_id: set() for target in targets.values() for sample in target.samples}
@@ -79,9 +81,9 @@ def shared_folds(
     kept = _from_table(previous)[: evaluation.repeats] if previous is not None else []
     fits = all(len(folds) == evaluation.folds and folds[0].keys() == strata.keys() for folds in kept)
     usable = (target for target in targets.values() if not _cohort_problems(target, evaluation))
-    if not fits or any(_dealt_problems(target, _with_outcome(target, kept)) for target in usable):
+    if not fits or any(_assigned_fold_problems(target, _with_outcome(target, kept)) for target in usable):
         kept = []
-    new = [_deal(strata, evaluation, repeat) for repeat in range(len(kept), evaluation.repeats)]
+    new = [_stratified_folds(strata, evaluation, repeat) for repeat in range(len(kept), evaluation.repeats)]
     return _to_table(_numbered([*kept, *new]))
 
 
@@ -90,18 +92,18 @@ def _given(cohort: Cohort) -> Sequence[Sequence[Split]]:
     return cohort.splits or ([[column]] if column else [])
 
 
-def _is_dealt(cohort: Cohort, evaluation: Evaluation) -> bool:
+def _uses_random_folds(cohort: Cohort, evaluation: Evaluation) -> bool:
     return evaluation.hold_out == "patients" and not _given(cohort)
 
 
-def _deal(strata: Strata, evaluation: Evaluation, repeat: int) -> list[Split]:
+def _stratified_folds(strata: Strata, evaluation: Evaluation, repeat: int) -> list[Split]:
     return partition(shuffled(strata, evaluation.seed, repeat), evaluation.folds)
 
 
 def _repeats(cohort: Cohort, evaluation: Evaluation) -> Repeats:
-    if _is_dealt(cohort, evaluation):
+    if _uses_random_folds(cohort, evaluation):
         strata = strata_of(cohort)
-        return [_deal(strata, evaluation, repeat) for repeat in range(evaluation.repeats)]
+        return [_stratified_folds(strata, evaluation, repeat) for repeat in range(evaluation.repeats)]
     given = [list(site_folds(cohort).values())] if evaluation.hold_out == "sites" else _given(cohort)
     return _with_outcome(cohort, [given[repeat % len(given)] for repeat in range(evaluation.repeats)])
 
@@ -127,7 +129,7 @@ def _with_validation(
         if "val" not in split.values():
             training = strata_of(cohort, {patient for patient, role in split.items() if role == "train"})
             order = shuffled(training, evaluation.seed, repeat, fold)
-            aside = dict.fromkeys(set_aside(order, evaluation.validation), "val")
+            aside = dict.fromkeys(validation_patients(order, evaluation.validation), "val")
         yield repeat, fold, split | aside
 
 
@@ -148,13 +150,13 @@ def _cohort_problems(cohort: Cohort, evaluation: Evaluation) -> list[str]:
     return []
 
 
-def _dealt_problems(cohort: Cohort, repeats: Repeats) -> list[str]:
+def _assigned_fold_problems(cohort: Cohort, repeats: Repeats) -> list[str]:
     if problems := split_problems(cohort, repeats):
         return problems
     outcomes = outcomes_of(cohort)
     for *_, split in _numbered(repeats):
         training = [pair for pair in outcomes if split.get(pair[0]) == "train"]
-        if "val" not in split.values() and not can_set_aside(cohort.task, training):
+        if "val" not in split.values() and not can_split_validation(cohort.task, training):
             return [
                 "Too few patients are left in training to hold one out to choose the epoch. Add patients."
             ]

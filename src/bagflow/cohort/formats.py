@@ -88,8 +88,11 @@ def is_vsi(path: Path) -> bool:
 
 
 def is_dicom(path: Path) -> bool:
+    return starts_as_dicom(head(path, 132))
+
+
+def starts_as_dicom(first: bytes) -> bool:
     """Look for the standard's marker or, as old archives leave that out, a first element of group 0008."""
-    first = head(path, 132)
     return first[128:] == b"DICM" or (first[:2] == b"\x08\0" and first[3:4] == b"\0")
 
 

@@ -84,7 +84,7 @@ def order_classes(
     )
 
 
-def is_slip(typed: str, meant: str) -> bool:
+def is_typo(typed: str, meant: str) -> bool:
     """Return whether a label looks like a slip of the finger for another.
 
     That is one wrong, missing or swapped letter inside a long word. A label that differs at a word's start or

@@ -93,6 +93,10 @@ class Cohort(Settings):
         """Studies that were stored before there were other tasks name no kind."""
         return {"kind": "classification", **task} if isinstance(task, dict) else task
 
+    @property
+    def with_outcome(self) -> list[Sample]:
+        return [sample for sample in self.samples if sample.has_outcome]
+
     def subset(self, samples: Iterable[Sample]) -> Self:
         """Return the same cohort with just these samples."""
         return self.model_copy(update={"samples": tuple(samples)})

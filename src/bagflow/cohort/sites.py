@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from bagflow.cohort.sample import Cohort, Sample, Split
+from bagflow.cohort.sample import Cohort, Split
 from bagflow.utils.wording import quoted
 
 REMEDY = "or set `evaluation: {hold_out: patients}`."
@@ -10,7 +10,7 @@ REMEDY = "or set `evaluation: {hold_out: patients}`."
 
 def site_folds(cohort: Cohort) -> dict[str, Split]:
     """Return each patient's role while a site is held out, in order of site."""
-    samples = _labelled(cohort)
+    samples = cohort.with_outcome
     return {
         site: {sample.patient_id: "test" if sample.site == site else "train" for sample in samples}
         for site in sorted({sample.site for sample in samples if sample.site})
@@ -19,7 +19,7 @@ def site_folds(cohort: Cohort) -> dict[str, Split]:
 
 def site_problems(cohort: Cohort) -> list[str]:
     """Say why a cohort's sites cannot be held out in turn."""
-    samples = _labelled(cohort)
+    samples = cohort.with_outcome
     sites_of_patient, sites_of_class = defaultdict(set), defaultdict(set)
     for sample in samples:
         if sample.site:
@@ -48,7 +48,3 @@ def site_problems(cohort: Cohort) -> list[str]:
         for name, sites in sites_of_class.items()
         if len(sites) == 1
     ]
-
-
-def _labelled(cohort: Cohort) -> list[Sample]:
-    return [sample for sample in cohort.samples if sample.has_outcome]

@@ -13,6 +13,7 @@ from bagflow.cohort.missing import is_missing
 from bagflow.cohort.rows import HEADINGS, ROLES, count_split_columns, unstack_splits
 from bagflow.cohort.table import read_tables
 from bagflow.errors import InputError
+from bagflow.utils.files import natural_order
 
 Roles = list[tuple[str, str]]
 """One fold, as pairs of an id and its role."""
@@ -42,16 +43,11 @@ def _files(paths: list[Path]) -> Iterator[Path]:
         if not path.is_dir():
             yield path
         elif found := [file for file in path.iterdir() if _SPLIT_FILE.fullmatch(file.name)]:
-            yield from sorted(found, key=lambda file: _natural(file.name))
+            yield from sorted(found, key=lambda file: natural_order(file.name))
         else:
             raise InputError(
                 f"{path} has no file such as folds.csv or splits_0.csv. Correct `evaluation.splits`."
             )
-
-
-def _natural(text: str) -> list[tuple[int, str]]:
-    """Sort 2 before 10."""
-    return [(len(part), part) if part.isdecimal() else (0, part) for part in re.split(r"(\d+)", text)]
 
 
 def _read_file(path: Path) -> list[list[Roles]]:
@@ -80,16 +76,16 @@ def _read_file(path: Path) -> list[list[Roles]]:
     for name, repeat, fold, role in rows:
         if name:
             repeats[repeat][fold if found[3] else ""].append((name, role if found[3] else fold))
-    ordered = [repeats[repeat] for repeat in sorted(repeats, key=_natural)]
+    ordered = [repeats[repeat] for repeat in sorted(repeats, key=natural_order)]
     if not found[3]:
         return [roles_by_fold(folds[""]) for folds in ordered]
-    return [[folds[fold] for fold in sorted(folds, key=_natural)] for folds in ordered]
+    return [[folds[fold] for fold in sorted(folds, key=natural_order)] for folds in ordered]
 
 
 def roles_by_fold(pairs: list[tuple[str, str]]) -> list[Roles]:
     """Turn each id's fold into each fold's roles."""
     pairs = [(name, label_key(fold)) for name, fold in pairs if fold.startswith("-") or not is_missing(fold)]
-    folds = sorted({fold for _, fold in pairs}, key=_natural)
+    folds = sorted({fold for _, fold in pairs}, key=natural_order)
     if folds and all(fold in ROLES for fold in folds):
         return [pairs]
     numbers = {

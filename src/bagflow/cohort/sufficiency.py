@@ -3,10 +3,10 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from bagflow.cohort.labels import is_slip
+from bagflow.cohort.labels import is_typo
 from bagflow.cohort.sample import Cohort, Split
 from bagflow.tasks import Classification, Ordinal, Survival
-from bagflow.utils.wording import quoted
+from bagflow.utils.wording import counted, quoted
 
 MIN_AT_HORIZON = 10
 MAX_NUMBERED_CLASSES = 10
@@ -17,7 +17,7 @@ MIN_TRAINING = 2
 
 def outcome_problems(cohort: Cohort) -> list[str]:
     """List what is wrong with the outcomes, however patients are held out."""
-    task, samples = cohort.task, [sample for sample in cohort.samples if sample.has_outcome]
+    task, samples = cohort.task, cohort.with_outcome
     if not samples:
         if task.classes or not isinstance(task, Classification):
             return ["No sample has an outcome. Check the target's columns and its `missing`."]
@@ -119,9 +119,9 @@ def _follow_up_problems(cohort: Cohort, task: Survival) -> list[str]:
     if task.horizon is None:
         return []
     horizon = f"the horizon of {task.horizon:g} {task.unit}"
-    if (followed := sum(time >= task.horizon for time, _ in follow_up)) < MIN_AT_HORIZON:
+    if (followed := sum(time > task.horizon for time, _ in follow_up)) < MIN_AT_HORIZON:
         return [
-            f"Only {followed} patients are still followed at {horizon}, and {MIN_AT_HORIZON} are needed to "
+            f"Only {followed} patients are followed past {horizon}, and {MIN_AT_HORIZON} are needed to "
             "judge a prediction for then. Set an earlier `horizon`, or none."
         ]
     if not any(event and time <= task.horizon for time, event in follow_up):
@@ -131,9 +131,9 @@ def _follow_up_problems(cohort: Cohort, task: Survival) -> list[str]:
 
 def _too_few(name: str, counts: Counter[str], folds: int) -> str:
     count = counts[name]
-    meant = [other for other, n in counts.most_common() if n >= folds and is_slip(name, other)]
+    meant = [other for other, n in counts.most_common() if n >= folds and is_typo(name, other)]
     return (
-        f"Class `{name}` has {count} patient{'s' * (count > 1)}, too few for {folds} folds. "
+        f"Class `{name}` has {counted(count, 'patient')}, too few for {folds} folds. "
         + "".join(f"Is it a slip for `{other}`? " for other in meant[:1])
         + "Add patients, merge it with another under a target's `classes`, or drop it with `without`"
         + (f", or set `evaluation: {{folds: {count}}}`." if count > 1 else ".")

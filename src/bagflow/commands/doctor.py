@@ -18,7 +18,7 @@ from bagflow.features.encoders.weights import fetch
 from bagflow.features.settings import EncoderSettings
 from bagflow.mil.clustering import METHODS
 from bagflow.utils.devices import choose_device
-from bagflow.utils.threads import granted
+from bagflow.utils.threads import available_threads
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +39,7 @@ def doctor(
         settings = EncoderSettings(name=encoder, weights=weights)
     except ValueError:
         raise InputError(f"`{encoder}` is not a model's name. A file or folder goes in --weights.") from None
-    chosen, threads = choose_device(device), granted(threads)
+    chosen, threads = choose_device(device), available_threads(threads)
     hardware = torch.cuda.get_device_name(chosen) if chosen.type == "cuda" else "no GPU"
     log.info(f"bagflow {__version__}, PyTorch {torch.__version__}, {hardware}, {threads} threads.")
     log.info(f"Rates are for one thread, except in extraction and training. A bag has {INSTANCES:,} tiles.")

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from bagflow.cohort.sufficiency import MIN_AT_HORIZON
 from bagflow.evaluation.tables import Tables
 from bagflow.study.study import Study
 from bagflow.tasks import Classification, Survival
 
 MIN_EXTERNAL_EVENTS = 100
-MIN_AT_HORIZON = 10
 
 
 def cautions(tables: Tables, predictions: pd.DataFrame, study: Study, is_external: bool) -> Iterator[str]:

@@ -17,7 +17,7 @@ SCORED: dict[str, type[Scored]] = {
 """By the task's `kind`."""
 
 
-def measurable(predictions: pd.DataFrame, study: Study) -> pd.DataFrame:
+def held_out_predictions(predictions: pd.DataFrame, study: Study) -> pd.DataFrame:
     """Keep the bags that have an outcome and that no model was trained on.
 
     An external cohort or a prediction has no folds, and counts as one fold of one repeat.

@@ -10,7 +10,7 @@ import pandas as pd
 from bagflow.evaluation import collapse
 from bagflow.evaluation.cautions import cautions
 from bagflow.evaluation.characteristics import table_one
-from bagflow.evaluation.held_out import measurable
+from bagflow.evaluation.held_out import held_out_predictions
 from bagflow.evaluation.lesions import Lesions, read_instances
 from bagflow.evaluation.summary import by_model
 from bagflow.evaluation.tables import Tables, model_info, prediction_tables
@@ -18,6 +18,7 @@ from bagflow.mil.io import CARD
 from bagflow.study.paths import ResultPaths
 from bagflow.study.study import Study
 from bagflow.utils.spreadsheets import read_csv, write_csv
+from bagflow.utils.wording import counted
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +43,7 @@ def write_tables(
     For an external cohort, `development` is the study that trained the models. If no bag can be
     measured, nothing is written.
     """
-    paths, measured, tables = ResultPaths(folder), measurable(predictions, study), {}
+    paths, measured, tables = ResultPaths(folder), held_out_predictions(predictions, study), {}
     trained_here = "fold" in predictions
     if len(measured):
         tables = prediction_tables(measured, study, seed)
@@ -88,7 +89,7 @@ def read_predictions(paths: ResultPaths, models: Sequence[str]) -> pd.DataFrame:
 
 def collapse_warnings(signs: pd.DataFrame) -> list[str]:
     return [
-        f"{model} may have collapsed: in {len(folds)} fold{'s' * (len(folds) > 1)} it {sign}. "
+        f"{model} may have collapsed: in {counted(len(folds), 'fold')} it {sign}. "
         "Read its training curves before you trust its figures or heatmaps."
         for (model, sign), folds in signs.groupby(["model", "sign"], sort=False)
     ]

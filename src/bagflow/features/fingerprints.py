@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from bagflow.utils.files import atomic_write, digest
+from bagflow.utils.files import atomic_write, digest, file_sha256
 from bagflow.utils.source import source_digest
 
 BLOCK_BYTES = 16_384
@@ -102,12 +102,7 @@ def _keep_checksum(store: Path, fingerprint: str, checksum: str) -> None:
 
 
 def _checksum(files: Sequence[Path]) -> str:
-    return digest([_sha256(file) for file in files])
-
-
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    return digest([file_sha256(file) for file in files])
 
 
 def _is_read_whole(files: Sequence[Path]) -> bool:
@@ -123,7 +118,7 @@ def _blocks(path: Path, files_in_scan: int) -> int:
 
 def _sampled(path: Path, files_in_scan: int) -> str:
     if not (blocks := _blocks(path, files_in_scan)):
-        return _sha256(path)
+        return file_sha256(path)
     size = path.stat().st_size
     sampled = hashlib.sha256(str(size).encode())
     with path.open("rb") as file:

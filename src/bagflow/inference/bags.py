@@ -27,7 +27,7 @@ class StoredFeatures:
         return self._kept.nbytes
 
 
-def keep_some(bags: Sequence[StoredFeatures], gigabytes: float) -> None:
+def cache_in_memory(bags: Sequence[StoredFeatures], gigabytes: float) -> None:
     """Hold the first bags in memory, until they fill this much."""
     room = gigabytes * 2**30
     for features in bags:

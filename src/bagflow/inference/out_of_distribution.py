@@ -20,7 +20,7 @@ FOLDS = 5
 INLIERS = 0.975
 
 
-def thinned(features: Features) -> NDArray[np.float32]:
+def subsample(features: Features) -> NDArray[np.float32]:
     rows = np.linspace(0, len(features) - 1, min(len(features), INSTANCES_MEASURED)).astype(int)
     return np.asarray(features[rows], np.float32)
 
@@ -47,7 +47,7 @@ class Ellipsoid:
         return cls(whole.centre, whole.whitening * np.float32(FAR_FACTOR / _limit(np.array(distances))))
 
     def distance(self, features: Features) -> float:
-        return float(np.median(np.linalg.norm((thinned(features) - self.centre) @ self.whitening, axis=1)))
+        return float(np.median(np.linalg.norm((subsample(features) - self.centre) @ self.whitening, axis=1)))
 
     @classmethod
     def _from_moments(cls, moments: NDArray[np.float64], origin: Features) -> Self:

@@ -13,7 +13,7 @@ from bagflow.mil.bag import AnyBags, Bag
 from bagflow.mil.calibration import InnerScores, combination_weights
 from bagflow.mil.catalogue import CLINICAL, MODELS
 from bagflow.mil.clinical import Clinical, Covariate
-from bagflow.mil.cross_fitting import CrossFitted, Floats, under
+from bagflow.mil.cross_fitting import CrossFitted, Floats, state_with_prefix
 from bagflow.mil.estimator import Split
 from bagflow.mil.explanation import Explanation
 from bagflow.tasks import Task
@@ -98,7 +98,7 @@ class Combination(CrossFitted):
         self.weights_, self.shares_ = np.array(described["coefficients"]), list(described["weights"].values())
         self.parts_ = {
             name: _model_class(name)(**part["settings"], device=self.device).restore(
-                under(name, state), part, task
+                state_with_prefix(name, state), part, task
             )
             for name, part in described["parts"].items()
         }

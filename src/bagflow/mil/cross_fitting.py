@@ -168,6 +168,6 @@ class CrossFitted(BagClassifier):
         return self.task_.predict(fitted.slope * scores + fitted.shift, np.array(fitted.offsets))
 
 
-def under(prefix: str, state: dict[str, Tensor]) -> dict[str, Tensor]:
+def state_with_prefix(prefix: str, state: dict[str, Tensor]) -> dict[str, Tensor]:
     """Return the arrays named `prefix/...`, without the prefix."""
     return {key.partition("/")[2]: value for key, value in state.items() if key.partition("/")[0] == prefix}

@@ -30,11 +30,6 @@ class Explanation:
         )
 
     @property
-    def bag_probabilities(self) -> NDArray[np.float64]:
-        """The answer, where it is about classes."""
-        return self.answer
-
-    @property
     def probability(self) -> NDArray[np.float32]:
         """The score, where it is about classes."""
         return self.score

@@ -17,7 +17,7 @@ from pydantic import TypeAdapter
 from bagflow.errors import InputError
 from bagflow.mil import format1
 from bagflow.tasks import AnyTask, Task
-from bagflow.utils.files import atomic_write
+from bagflow.utils.files import atomic_write, file_sha256
 
 if TYPE_CHECKING:
     from bagflow.mil.cross_fitting import CrossFitted
@@ -42,7 +42,7 @@ def assemble(folder: Path, files: Iterable[Path], card: Mapping[str, Any]) -> No
     """Make a model folder of these files and a card, which gains their checksums."""
     with atomic_write(folder) as draft:
         draft.mkdir()
-        checksums = {file.name: _checksum(Path(shutil.copy(file, draft))) for file in files}
+        checksums = {file.name: file_sha256(Path(shutil.copy(file, draft))) for file in files}
         (draft / CARD).write_text(
             json.dumps({"format_version": FORMAT_VERSION, **card, "checksums": checksums}, indent=2)
         )
@@ -118,11 +118,6 @@ def load_models(folder: Path, device: str = "auto") -> "dict[tuple[int, int], Cr
 
 def _task_of(card: Mapping[str, Any]) -> Task:
     return TypeAdapter(AnyTask).validate_python(card["task"])
-
-
-def _checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from bagflow.mil.bag import AnyBags, Bag, as_bag
 from bagflow.mil.calibration import InnerScores
-from bagflow.mil.cross_fitting import CrossFitted, Floats, under
+from bagflow.mil.cross_fitting import CrossFitted, Floats, state_with_prefix
 from bagflow.mil.data import INSTANCES_AT_ONCE, BagLoader, Scaler
 from bagflow.mil.estimator import Split
 from bagflow.mil.explanation import Explanation, of_members
@@ -110,7 +110,7 @@ class NeuralClassifier(TrainConfig, CrossFitted):
 
     def restore(self, state: dict[str, Tensor], described: dict[str, Any], task: Task) -> Self:
         super().restore(state, described, task)
-        self._load([under(str(number), state) for number in range(described["members"])])
+        self._load([state_with_prefix(str(number), state) for number in range(described["members"])])
         self.epoch_, self.curve_ = described["epoch"], described["curve"]
         return self
 

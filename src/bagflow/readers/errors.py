@@ -2,8 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Protocol
 
 from bagflow.errors import SampleError, is_the_files_fault
+
+
+class Named(Protocol):
+    @property
+    def name(self) -> str: ...
 
 
 @contextmanager
@@ -20,3 +26,7 @@ def reader_errors(describe: Callable[[Exception], SampleError]) -> Iterator[None
         if not is_the_files_fault(error):
             raise
         raise describe(error) from error
+
+
+def damaged(file: Named) -> SampleError:
+    return SampleError(f"{file.name} is truncated or damaged. Copy or export it again.")

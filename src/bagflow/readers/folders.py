@@ -12,6 +12,7 @@ from typing import IO, TypeVar, cast
 
 from bagflow.errors import COPY_AGAIN, SampleError
 from bagflow.readers.errors import reader_errors
+from bagflow.utils.files import natural_order
 
 MAX_UNPACKED_BYTES = 32 * 10**9
 MAX_MEMBER_BYTES = 2 * 10**9
@@ -90,7 +91,7 @@ def members(path: Path, max_files: int) -> list[Member]:
     found = list(islice(walk(path), max_files + 1))
     if len(found) > max_files:
         raise SampleError(f"{path.name} holds over {max_files:,} files. Give each scan its own folder.")
-    return sorted(found, key=lambda member: _natural_order(member.relative))
+    return sorted(found, key=lambda member: natural_order(member.relative))
 
 
 def files_on_disk(folder: Path, max_files: int) -> list[Path]:
@@ -159,8 +160,3 @@ def _open_zip(path: Path) -> zipfile.ZipFile:
             f"{MAX_UNPACKED_BYTES // 10**9} GB in all and {MAX_MEMBER_BYTES // 10**9} GB a file. {UNZIP}"
         )
     return archive
-
-
-def _natural_order(name: str) -> tuple[list[str | int], str]:
-    parts = re.split(r"([0-9]{1,100})", name.casefold())
-    return [int(part) if index % 2 else part for index, part in enumerate(parts)], name

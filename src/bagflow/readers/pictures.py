@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from bagflow.errors import SampleError
-from bagflow.readers.errors import reader_errors
+from bagflow.readers.errors import damaged, reader_errors
 from bagflow.readers.folders import Member, choose_series
 
 FILE_TYPES = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".tif": "TIFF", ".tiff": "TIFF", ".bmp": "BMP"}
@@ -45,7 +45,7 @@ class Header:
 
 
 def read_header(file: Member) -> Header:
-    with reader_errors(lambda _: _damaged(file)), file.open() as stream:
+    with reader_errors(lambda _: damaged(file)), file.open() as stream:
         if not file.named(TIFF_FILES):
             picture = _opened(stream, file)
             return Header(picture.size, picture.mode.startswith("I"))
@@ -67,7 +67,7 @@ def read_pages(file: Member) -> Iterator[NDArray[Any]]:
     """Decode each page of a TIFF."""
     from tifffile import TiffFile
 
-    with reader_errors(lambda _: _damaged(file)), file.open() as stream, TiffFile(stream) as tiff:
+    with reader_errors(lambda _: damaged(file)), file.open() as stream, TiffFile(stream) as tiff:
         for page in tiff.pages:
             if page.shape != tiff.pages.first.shape:
                 raise SampleError(f"The pages of {file.name} differ in size. Save its slices alone.")
@@ -78,7 +78,7 @@ def read_picture(file: Member, least_px: int | None = None) -> NDArray[Any]:
     """Decode to (H, W) values of any depth, or to RGB or RGBA. A JPEG may be reduced towards `least_px`."""
     if file.named(TIFF_FILES):
         return next(read_pages(file))
-    with reader_errors(lambda _: _damaged(file)):
+    with reader_errors(lambda _: damaged(file)):
         picture = _opened(BytesIO(file.read()), file)
         if least_px:
             picture.draft(None, (least_px, least_px))
@@ -141,7 +141,3 @@ def _too_large(file: Member) -> SampleError:
         f"{file.name} is over the limit of {MAX_SIDE_PX:,} pixels a side for a slice or a tile. "
         "If it is a slide, give it a row of its own."
     )
-
-
-def _damaged(file: Member) -> SampleError:
-    return SampleError(f"{file.name} is truncated or damaged. Copy or export it again.")

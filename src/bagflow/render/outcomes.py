@@ -9,6 +9,7 @@ import pandas as pd
 from bagflow.cohort.sample import Sample
 from bagflow.render.wording import amount
 from bagflow.tasks import Task
+from bagflow.utils.wording import counted
 
 CLOSE_CALL = np.log(2)
 """A call is close if its odds are within a factor of two of the threshold's."""
@@ -155,8 +156,7 @@ class SurvivalOutcomes(Outcomes):
         return "the risk of an event over time"
 
     def counts(self, rows: pd.DataFrame) -> str:
-        events = int(rows["event"].sum())
-        return f"{events:,} event{'s' * (events != 1)}"
+        return counted(rows["event"].sum(), "event")
 
     def group(self, sample: Sample) -> str:
         return "Event" if sample.event else "No event"

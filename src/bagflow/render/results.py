@@ -8,14 +8,15 @@ from typing import Self
 import pandas as pd
 
 from bagflow.cohort.sample import Sample
-from bagflow.evaluation.held_out import SCORED, measurable
+from bagflow.evaluation.held_out import SCORED, held_out_predictions
 from bagflow.evaluation.results import read_predictions, read_tables
 from bagflow.evaluation.tables import Tables, model_info
 from bagflow.render.outcomes import Outcomes, outcomes_of
-from bagflow.render.wording import Nouns, Row, counted
+from bagflow.render.wording import Nouns, Row
 from bagflow.study.paths import ResultPaths
 from bagflow.study.study import Study
 from bagflow.tasks import Task
+from bagflow.utils.wording import counted
 
 INTERNAL = "Internal (held out)"
 
@@ -95,7 +96,7 @@ class Results:
     @cached_property
     def measured(self) -> pd.DataFrame:
         """The predictions that the metrics are of."""
-        return measurable(self.predictions, self.study)
+        return held_out_predictions(self.predictions, self.study)
 
     @cached_property
     def tested(self) -> pd.DataFrame:

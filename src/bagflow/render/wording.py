@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from bagflow.evaluation.metrics import METRICS, SIGNIFICANCE
 from bagflow.study.study import Study
+from bagflow.utils.wording import counted, plural
 
 Row = Mapping[str, Any]
 """A row of a table of metrics, with `metric, value, ci_low, ci_high`. NaN stands for undefined."""
@@ -35,14 +36,6 @@ class Nouns:
         tile = "tile" if not is_ct else "slice" if study.preprocessing.ct.instances == "slices" else "patch"
         by_patient = all(each.bag_id == each.patient_id for each in study.cohort.samples)
         return cls("patient" if by_patient else sample, sample, tile)
-
-
-def plural(noun: str) -> str:
-    return noun + ("es" if noun.endswith("ch") else "s")
-
-
-def counted(count: float, noun: str) -> str:
-    return f"{count:,.0f} {noun if count == 1 else plural(noun)}"
 
 
 def metric_name(metric: str) -> str:
@@ -108,7 +101,7 @@ def joined(words: Iterable[str]) -> str:
     return f"{', '.join(first)} and {last}" if first else last
 
 
-def strict_p(test: Row) -> float:
+def adjusted_p(test: Row) -> float:
     """Give the larger of a comparison's two p-values: for many tests, and for cross-validation."""
     return float(max(test["p_holm"], test["p_corrected"]))
 
@@ -126,6 +119,6 @@ def difference(test: Row, prefix: str = "") -> str:
 
 FILTERS: tuple[Callable[..., object], ...] = (
     *(amount, counted, difference, estimate, hazard_ratio, interval, joined),
-    *(metric_name, number, p_value, plural, strict_p, value, verdict),
+    *(metric_name, number, p_value, plural, adjusted_p, value, verdict),
 )
 """What the templates may use."""

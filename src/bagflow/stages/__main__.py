@@ -21,7 +21,7 @@ from bagflow.utils.garbage import long_lived
 from bagflow.utils.gpu_lock import leased, visible_gpus
 from bagflow.utils.log import log_to_terminal
 from bagflow.utils.ownership import recording
-from bagflow.utils.threads import granted
+from bagflow.utils.threads import available_threads
 
 
 def main(arguments: Sequence[str]) -> None:
@@ -31,7 +31,7 @@ def main(arguments: Sequence[str]) -> None:
     parser.add_argument("--gpus", type=int, default=0, help="1: wait for a GPU that no other job has.")
     parser.add_argument("--journal", type=Path, help="Where to list the results that it writes.")
     machine, options = parser.parse_known_args(arguments)
-    threads = granted(machine.threads)
+    threads = available_threads(machine.threads)
     os.environ["OMP_NUM_THREADS"] = str(threads)  # before the stage imports torch
     # Threads that spin while they wait make training many times slower on a busy machine.
     os.environ.setdefault("OMP_WAIT_POLICY", "passive")

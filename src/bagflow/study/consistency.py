@@ -7,7 +7,7 @@ from math import isclose
 from bagflow.cohort.confounders import confounders
 from bagflow.features.store import Store
 from bagflow.readers.base import ImageInfo
-from bagflow.readers.feature_files.modality import described, mixtures
+from bagflow.readers.feature_files.modality import described, mixed_feature_problems
 from bagflow.readers.feature_files.tile_sizes import mixed_tile_sizes, unscaled_side_px
 from bagflow.readers.kinds import file_type
 from bagflow.study.study import Study
@@ -19,13 +19,15 @@ MPP_TOLERANCE = 0.05
 def mixed_headers(headers: Mapping[str, ImageInfo]) -> list[str]:
     """Return a problem for each way in which the scans differ that one model cannot bear."""
     sides = {name: (side, info.mpp) for name, info in headers.items() if (side := info.tile_side_px)}
-    return mixtures({name: info.made_from for name, info in headers.items()}) + mixed_tile_sizes(sides)
+    return mixed_feature_problems(
+        {name: info.made_from for name, info in headers.items()}
+    ) + mixed_tile_sizes(sides)
 
 
 def mixed_stores(study: Study, stores: Mapping[str, Store]) -> list[str]:
     """Return a problem for each way in which the features differ that one model cannot bear."""
     makes = {name: described(store.attributes["preprocessing"]) for name, store in stores.items()}
-    return mixtures(makes) + mixed_tile_sizes(tile_sides(study, stores))
+    return mixed_feature_problems(makes) + mixed_tile_sizes(tile_sides(study, stores))
 
 
 def tile_sides(study: Study, stores: Mapping[str, Store]) -> dict[str, tuple[float, float | None]]:

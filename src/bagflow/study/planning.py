@@ -13,7 +13,7 @@ from bagflow.study.intake import duplicates, make_study, shared_scans
 from bagflow.study.paths import ResultPaths
 from bagflow.study.plan import Plan
 from bagflow.study.set_aside import endangered_inputs
-from bagflow.study.shared_folds import deal_shared_folds
+from bagflow.study.shared_folds import assign_shared_folds
 from bagflow.study.study import Study
 from bagflow.utils.wording import quoted
 
@@ -36,7 +36,7 @@ def plan_study(config: Config, run: Run = Run()) -> Plan:  # noqa: B008
         problems = _training_problems(target, models[name], config) if is_read else []
         plan.training_problems += [f"Target `{name}`. {p}" if name else p for p in problems]
     if config.targets and not plan.problems and not plan.training_problems:
-        dealt = deal_shared_folds(sheet.targets, config.evaluation, plan.paths)
+        dealt = assign_shared_folds(sheet.targets, config.evaluation, plan.paths)
         plan.shared_folds, plan.dealt_folds = (
             plan.add_file("folds", dealt.folds),
             plan.add_file("dealt", dealt),

@@ -25,21 +25,21 @@ class Folds(Settings):
         return pd.DataFrame(self.rows, columns=COLUMNS)
 
 
-class DealtFolds(Settings):
+class SharedFolds(Settings):
     folds: Folds
     dealt_for: list[str]
     """A digest of each target's outcomes, and of the settings."""
 
 
-def deal_shared_folds(
+def assign_shared_folds(
     targets: Mapping[str, Cohort], evaluation: Evaluation, paths: ResultPaths
-) -> DealtFolds:
+) -> SharedFolds:
     """Keep the last run's folds while any of its targets is unchanged, so that it is not trained again."""
     settings = evaluation.model_dump(mode="json", include={"seed", "folds", "hold_out"})
     outcomes = ([(s.patient_id, s.label, s.time, s.event) for s in c.samples] for c in targets.values())
     dealt_for, previous = sorted(digest(settings, of_target) for of_target in outcomes), None
     with suppress(FileNotFoundError, ValueError):
-        last = DealtFolds.load(paths.shared_folds)
+        last = SharedFolds.load(paths.shared_folds)
         previous = last.folds.table if set(last.dealt_for) & set(dealt_for) else None
     rows = shared_folds(targets, evaluation, previous).to_numpy().tolist()
-    return DealtFolds(folds=Folds(rows=rows), dealt_for=dealt_for)
+    return SharedFolds(folds=Folds(rows=rows), dealt_for=dealt_for)

@@ -100,7 +100,7 @@ class Study(Settings):
         return [f"{len(self.excluded):,} of {len(self.cohort.samples):,} samples are excluded:", *lines]
 
     def exclusion_problems(self, max_excluded: float) -> list[str]:
-        labelled = [sample for sample in self.cohort.samples if sample.has_outcome]
+        labelled = self.cohort.with_outcome
         lost = len(labelled) - len(self.usable.samples)
         if lost > max_excluded * len(labelled):
             return [

@@ -19,7 +19,7 @@ from bagflow.cohort.settings import Variable
 from bagflow.evaluation.summary import summarise
 from bagflow.features.store import Store
 from bagflow.inference.model_card import ELLIPSOID, CohortSize, CovariateReading, Decision, TrainingData
-from bagflow.inference.out_of_distribution import Ellipsoid, thinned
+from bagflow.inference.out_of_distribution import Ellipsoid, subsample
 from bagflow.inference.overlap import patient_hashes, signatures
 from bagflow.inference.prediction_rows import write_tables
 from bagflow.mil.catalogue import MODELS
@@ -137,7 +137,7 @@ def _training_data(study: Study, paths: ResultPaths) -> Path:
     hashes = sorted(patient_hashes(study, patients, salt).values())
     measured = sorted(patients, key=names.__getitem__)[:PATIENTS_MEASURED]
     ellipsoid = Ellipsoid.of(
-        [[thinned(Store(path).features()) for path in stores[name]] for name in measured]
+        [[subsample(Store(path).features()) for path in stores[name]] for name in measured]
     )
     with atomic_write(folder, first_wins=True) as draft:
         draft.mkdir()

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from bagflow.features.store import Store
-from bagflow.inference.bags import StoredFeatures, bag_of, keep_some
+from bagflow.inference.bags import StoredFeatures, bag_of, cache_in_memory
 from bagflow.mil.catalogue import ModelInfo
 from bagflow.mil.estimator import Indices
 from bagflow.study.study import Study
@@ -36,7 +36,7 @@ class StudyBags:
 
     def load(self) -> None:
         """Read bags into memory up to CACHE_GB, where forked workers share them."""
-        keep_some(self.features, CACHE_GB)
+        cache_in_memory(self.features, CACHE_GB)
 
     def digest(self, rows: Indices, model: ModelInfo) -> str:
         """Hash all that this model reads of these bags."""

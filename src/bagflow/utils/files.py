@@ -51,3 +51,14 @@ def safe_name(text: str) -> str:
 def digest(*parts: object) -> str:
     """A short name for plain JSON values."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:24]
+
+
+def file_sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def natural_order(name: str) -> tuple[list[str | int], str]:
+    """Sort 2 before 10."""
+    parts = re.split(r"([0-9]{1,100})", name.casefold())
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)], name

@@ -14,7 +14,7 @@ Key = TypeVar("Key")
 Result = TypeVar("Result")
 
 
-def granted(wanted: int | None = None) -> int:
+def available_threads(wanted: int | None = None) -> int:
     """As many threads as are wanted, or all, but no more than the machine or SLURM allows."""
     return min(wanted or sys.maxsize, cpu_count(), int(os.environ.get("SLURM_CPUS_PER_TASK") or sys.maxsize))
 

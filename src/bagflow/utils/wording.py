@@ -1,4 +1,4 @@
-"""How messages list things."""
+"""How messages list and count things."""
 
 from collections.abc import Iterable
 
@@ -15,3 +15,11 @@ def listed(things: Iterable[object]) -> str:
 
 def quoted(texts: Iterable[str]) -> str:
     return listed(f"`{text[:120]}`" for text in texts)
+
+
+def plural(noun: str) -> str:
+    return noun + ("es" if noun.endswith("ch") else "s")
+
+
+def counted(count: float, noun: str) -> str:
+    return f"{count:,.0f} {noun if count == 1 else plural(noun)}"

@@ -10,7 +10,8 @@ from bagflow.cohort.sample import Sample
 from bagflow.evaluation.tables import model_info
 from bagflow.render.layers import REPRESENTATIVE_COLOUR, Layer, layers_of
 from bagflow.render.outcomes import outcomes_of
-from bagflow.render.wording import Nouns, plural
+from bagflow.render.wording import Nouns
+from bagflow.utils.wording import plural
 from bagflow.viewer.folders import ResultFolder
 from bagflow.viewer.pseudonyms import Names
 

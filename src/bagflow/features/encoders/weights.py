@@ -1,12 +1,11 @@
 """Fetching an encoder's published weights, once, on a machine that has a network."""
 
-import hashlib
 import shutil
 from pathlib import Path
 
 from bagflow.errors import InputError
 from bagflow.features.encoders.presets import PRESETS, RESNETS, preset_of
-from bagflow.utils.files import atomic_write, digest, safe_name
+from bagflow.utils.files import atomic_write, digest, file_sha256, safe_name
 
 REPOSITORY, FILE = "timm/resnet50.tv_in1k", "model.safetensors"
 SHA256 = "5d061a3c593d795bfe682d9b152bafbcf550579873492def3515b46db1189888"
@@ -38,10 +37,7 @@ def tensor_files(weights: Path) -> list[Path]:
 
 def sha256(weights: Path) -> str:
     """Return the checksum of the tensors. How a folder's other files shape the input is recorded apart."""
-    sums = []
-    for path in tensor_files(weights):
-        with path.open("rb") as file:
-            sums.append(hashlib.file_digest(file, "sha256").hexdigest())
+    sums = list(map(file_sha256, tensor_files(weights)))
     return sums[0] if len(sums) == 1 else digest(sums)
 
 

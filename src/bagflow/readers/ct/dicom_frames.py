@@ -12,8 +12,8 @@ from pydicom.pixels.decoders.base import get_decoder
 from pydicom.pixels.utils import pixel_array
 
 from bagflow.errors import SampleError
-from bagflow.readers.ct.files import damaged
 from bagflow.readers.ct.volume import AIR_HU, Plane, check_size, decoding
+from bagflow.readers.errors import damaged
 from bagflow.readers.folders import Member
 
 # pydicom's complaints about invalid values quote them, which would put identifiers in the logs.

@@ -3,9 +3,9 @@
 import re
 from pathlib import Path
 
-from bagflow.cohort.formats import ITK, head, named
+from bagflow.cohort.formats import ITK, head, named, starts_as_dicom
 from bagflow.errors import SampleError
-from bagflow.readers.errors import reader_errors
+from bagflow.readers.errors import damaged, reader_errors
 from bagflow.readers.folders import Member, files_on_disk
 
 MAX_FILES = 50_000
@@ -43,10 +43,8 @@ def other_half(path: Path) -> Path:
 
 
 def is_dicom(file: Member) -> bool:
-    """Look for the standard's marker or, as old archives leave that out, a first element of group 0008."""
     with reader_errors(lambda _: damaged(file)):
-        first = file.read(132)
-    return first[128:] == b"DICM" or (first[:2] == b"\x08\0" and first[3:4] == b"\0")
+        return starts_as_dicom(file.read(132))
 
 
 def lacks_anatomical_space(path: Path) -> bool:
@@ -55,7 +53,3 @@ def lacks_anatomical_space(path: Path) -> bool:
         return False
     space = NRRD_SPACE.search(re.split(rb"\r?\n\r?\n", head(path, 2**20), maxsplit=1)[0])
     return not (space and ANATOMICAL_SPACE.fullmatch(space[1]))
-
-
-def damaged(file: Path | Member) -> SampleError:
-    return SampleError(f"{file.name} is truncated or damaged. Copy or export it again.")

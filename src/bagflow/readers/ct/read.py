@@ -6,11 +6,12 @@ from bagflow.cohort.formats import DICOM, ITK, NIFTI, named
 from bagflow.cohort.sample import ImageSource
 from bagflow.errors import SampleError
 from bagflow.readers.ct.dicom import open_dicom
-from bagflow.readers.ct.files import MAX_FILES, PAIRS, damaged, files_of, is_dicom
+from bagflow.readers.ct.files import MAX_FILES, PAIRS, files_of, is_dicom
 from bagflow.readers.ct.pictures import open_pictures
 from bagflow.readers.ct.settings import CT
 from bagflow.readers.ct.single_file import open_itk, open_nifti
 from bagflow.readers.ct.volume import Axial, Volume
+from bagflow.readers.errors import damaged
 from bagflow.readers.folders import Member, is_zip, members
 from bagflow.readers.pictures import PICTURE_FILES
 

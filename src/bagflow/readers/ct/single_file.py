@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from bagflow.cohort.formats import named
 from bagflow.errors import SampleError
 from bagflow.readers.ct.files import files_of, lacks_anatomical_space
-from bagflow.readers.ct.volume import LPS_TO_RAS, Plane, Volume, decoding, hold, three_axes
+from bagflow.readers.ct.volume import LPS_TO_RAS, Plane, Volume, decoding, load_voxels, three_axes
 
 ZLIB_OR_GZIP = 32 + zlib.MAX_WBITS
 MM_PER_NIFTI_UNIT = {"meter": 1000, "micron": 0.001}
@@ -39,7 +39,7 @@ def open_nifti(header_file: Path, data_file: Path) -> Volume:
     def load() -> Callable[[int], Plane]:
         with decoding(data_file), _opened(data_file) as file:
             stored = ArrayProxy(file, header, mmap=False).reshape(shape)  # type: ignore[no-untyped-call]
-            voxels = hold(lambda z: stored[:, :, z].T, shape)
+            voxels = load_voxels(lambda z: stored[:, :, z].T, shape)
             file.read(1)  # gzip checks its checksum only on reaching the end
         return lambda z: voxels[z].astype(np.float32)
 
@@ -97,7 +97,7 @@ def open_itk(path: Path) -> Volume:
             _check_meta_image(path)
             image = reader.Execute()
         stored = SimpleITK.GetArrayViewFromImage(image).reshape(shape[::-1])
-        voxels = hold(stored.__getitem__, shape)
+        voxels = load_voxels(stored.__getitem__, shape)
         return lambda z: voxels[z].astype(np.float32)
 
     return Volume(shape, affine, load, "SimpleITK")

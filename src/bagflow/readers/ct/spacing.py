@@ -53,7 +53,7 @@ def is_complete(heights_mm: NDArray[np.float64], numbers: Sequence[int]) -> bool
     return not (gaps[1:-1] > (1 + GAP_TOLERANCE) * np.maximum(gaps[:-2], gaps[2:])).any()
 
 
-def thinned(heights_mm: NDArray[np.float64], step_mm: float) -> list[int]:
+def subsample(heights_mm: NDArray[np.float64], step_mm: float) -> list[int]:
     """Return the index of the first slice, and of each that lies `step_mm` or more past the last kept."""
     kept = [0]
     for index, height in enumerate(heights_mm[1:], 1):

@@ -13,7 +13,7 @@ from bagflow.readers.base import TISSUE, ImageInfo, Pixels, Positions, TileSet
 from bagflow.readers.ct.mask import ANYWAY, Mask, body_mask, lung_mask, pack
 from bagflow.readers.ct.settings import CT, VALUES
 from bagflow.readers.ct.source import side_in_voxels, windowed, windows_of
-from bagflow.readers.ct.spacing import thinned
+from bagflow.readers.ct.spacing import subsample
 from bagflow.readers.ct.values import check_window
 from bagflow.readers.ct.volume import Axial, Plane
 
@@ -160,7 +160,7 @@ def _thin(axial: Axial, slices: Positions, settings: CT) -> Positions:
         return slices[:: max(int(stride), 1)]
     slices = slices[np.isin(slices, list(axial.acquired))]
     heights_mm = np.array([axial.acquired[index] for index in slices.tolist()])
-    return slices[thinned(heights_mm, settings.step)] if len(slices) else slices
+    return slices[subsample(heights_mm, settings.step)] if len(slices) else slices
 
 
 def _mpp(axial: Axial) -> float | None:

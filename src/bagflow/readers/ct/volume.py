@@ -13,8 +13,7 @@ from numpy.typing import NDArray
 
 from bagflow.errors import SampleError
 from bagflow.readers.base import Positions
-from bagflow.readers.ct.files import damaged
-from bagflow.readers.errors import reader_errors
+from bagflow.readers.errors import damaged, reader_errors
 from bagflow.readers.folders import Member
 
 Plane = NDArray[np.float32]
@@ -95,7 +94,7 @@ class Axial:
         """Return a thread-safe reader of one slice. Axial DICOM is decoded only as it is asked for."""
         plane = self.volume.load()
         if self.slice_axis != 2:
-            whole = self.upright(hold(plane, self.volume.shape))
+            whole = self.upright(load_voxels(plane, self.volume.shape))
             return lambda index: self._without_padding(whole[index])
         order = range(self.shape[2])[:: -1 if self._flipped[2] else 1]
         return lambda index: self._without_padding(self.upright(plane(order[index])[None])[0])
@@ -109,7 +108,7 @@ class Axial:
         return np.where(self._flipped, self.shape - 1 - positions, positions)
 
 
-def hold(plane: Callable[[int], NDArray[Any]], shape: tuple[int, int, int]) -> NDArray[Any]:
+def load_voxels(plane: Callable[[int], NDArray[Any]], shape: tuple[int, int, int]) -> NDArray[Any]:
     """Read all planes as (z, y, x), in two bytes a voxel. Half precision keeps whole units up to 2,048."""
     for z in range(shape[2]):
         values = plane(z)

@@ -31,7 +31,7 @@ GRID_PX = 2048
 PAPER, TILE, TILE_EDGE = (255, 255, 255), (226, 222, 230), (196, 190, 204)
 
 
-def mixtures(makes: Mapping[str, str]) -> list[str]:
+def mixed_feature_problems(makes: Mapping[str, str]) -> list[str]:
     """Return a problem unless all samples' features were made in one way, as `makes` describes them."""
     samples = defaultdict(list)
     for name, make in makes.items():

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from bagflow.errors import COPY_AGAIN, SampleError
 from bagflow.readers.errors import reader_errors
 
-MAX_SWELLING = 10
+MAX_COMPRESSION_RATIO = 10
 """torch.save does not compress, so a file that inflates to more than this many times its size is not its."""
 FLOATS = ("f2", "f4", "f8")
 _LOADING = Lock()
@@ -56,7 +56,7 @@ STAND_INS: list[Any] = [
 def read_tensor(path: Path) -> NDArray[Any]:
     """Read a tensor, as CLAM saves, or a NumPy array, as TRIDENT does."""
     with reader_errors(lambda _: SampleError(f"It is damaged, or holds more than a tensor. {COPY_AGAIN}")):
-        _refuse_swelling(path)
+        _refuse_zip_bomb(path)
         with _LOADING, torch.serialization.safe_globals(STAND_INS):  # the list is one for the process
             content = torch.load(path, map_location="cpu", weights_only=True)
         if isinstance(content, _Array):
@@ -66,12 +66,15 @@ def read_tensor(path: Path) -> NDArray[Any]:
         return (content.float() if content.dtype == torch.bfloat16 else content).detach().numpy()
 
 
-def _refuse_swelling(path: Path) -> None:
+def _refuse_zip_bomb(path: Path) -> None:
     if zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
-            if sum(entry.file_size for entry in archive.infolist()) > MAX_SWELLING * path.stat().st_size:
+            if (
+                sum(entry.file_size for entry in archive.infolist())
+                > MAX_COMPRESSION_RATIO * path.stat().st_size
+            ):
                 raise SampleError(
-                    f"It inflates to over {MAX_SWELLING} times its size. Save it again with torch."
+                    f"It inflates to over {MAX_COMPRESSION_RATIO} times its size. Save it again with torch."
                 )
 
 

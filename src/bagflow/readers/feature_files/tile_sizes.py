@@ -9,7 +9,7 @@ from bagflow.utils.wording import quoted
 
 MAX_RATIO = 1.4
 """Scanners at one magnification differ by less than this, and a pyramid's levels by more."""
-LEAST_NEIGHBOURS = 4
+MIN_NEIGHBOURS = 4
 
 
 def unscaled_side_px(
@@ -21,7 +21,7 @@ def unscaled_side_px(
     if extent and extent != settings.tile_px:
         return extent
     coords = read_coords()
-    return commonest_step(coords, max(LEAST_NEIGHBOURS, len(coords) // 2))
+    return commonest_step(coords, max(MIN_NEIGHBOURS, len(coords) // 2))
 
 
 def mixed_tile_sizes(tiles: Mapping[str, tuple[float, float | None]]) -> list[str]:

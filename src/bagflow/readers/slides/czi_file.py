@@ -14,7 +14,6 @@ from bagflow.readers.slides.errors import UnsupportedError, truncated
 from bagflow.readers.slides.limits import MAX_METADATA_BYTES, MAX_SUBBLOCKS
 from bagflow.readers.slides.pyramid import Mpp
 
-SIGNATURE = b"ZISRAWFILE"
 BGR24, BGR48, BGRA32 = 3, 4, 9
 PIXEL_TYPES = {BGR24: ("u1", 3), BGR48: ("<u2", 3), BGRA32: ("u1", 4)}
 """The type and number of each one's samples."""

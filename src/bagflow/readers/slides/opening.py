@@ -27,7 +27,7 @@ from bagflow.readers.slides.pyramid import Level, Slide
 from bagflow.readers.slides.vsi import vsi_slide
 
 _PLAIN_VENDORS = (None, "aperio", "generic-tiff")
-_MOST_GREY_LEVELS_APART = 2.0
+_MAX_GREY_DIFFERENCE = 2.0
 
 
 @contextmanager
@@ -153,4 +153,4 @@ def _same_tile(level: Level, reference: Level, place: tuple[int, int]) -> bool:
     # On reduced levels OpenSlide interpolates, which changes detail but not the colour of an area.
     area = 1 if level.stored.downsample == 1 else 32
     first, second = (np.asarray(Image.fromarray(tile).reduce(area), np.int16) for tile in (ours, theirs))
-    return bool(np.abs(first - second).mean() <= _MOST_GREY_LEVELS_APART)
+    return bool(np.abs(first - second).mean() <= _MAX_GREY_DIFFERENCE)

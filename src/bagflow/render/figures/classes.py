@@ -15,7 +15,8 @@ from bagflow.evaluation.metrics import METRICS
 from bagflow.mil.catalogue import MODELS
 from bagflow.render.results import Results, by_metric
 from bagflow.render.style import GUIDE, Drawn, panels
-from bagflow.render.wording import Row, estimate, plural
+from bagflow.render.wording import Row, estimate
+from bagflow.utils.wording import plural
 
 FAINT = 0.25
 UNIT = (-0.03, 1.03)

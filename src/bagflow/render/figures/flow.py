@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from bagflow.cohort.sample import Sample
 from bagflow.render.results import Results
 from bagflow.render.style import Drawn
-from bagflow.render.wording import counted, plural
+from bagflow.utils.wording import counted, plural
 
 BOX = {"boxstyle": "square,pad=0.6", "facecolor": "white", "edgecolor": "0.3", "lw": 0.8}
 STEP_INCHES = 1.25

@@ -18,7 +18,7 @@ from bagflow.render.pages import Download, Exhibit, write_page
 from bagflow.render.results import by_metric
 from bagflow.render.style import figure_style
 from bagflow.render.tables import Cell, Paper, Table, comparison_cells, estimate_cell, paper_note
-from bagflow.render.wording import Nouns, strict_p
+from bagflow.render.wording import Nouns, adjusted_p
 from bagflow.study.ablation import comparisons, variant_name, variants
 from bagflow.study.paths import ResultPaths
 from bagflow.study.study import Study
@@ -75,7 +75,7 @@ def write_ablation(
 def _table(metrics: pd.DataFrame, tests: pd.DataFrame, shown: list[str], paper: Paper) -> Table:
     """Give each variant its leading metric, its test against the reference, and then the other metrics."""
     names = [*shown, *(name for name in OF_REPRESENTATIVES if name in set(metrics["metric"]))]
-    tested = {test["model"]: comparison_cells(test, strict_p(test)) for test in tests.to_dict("records")}
+    tested = {test["model"]: comparison_cells(test, adjusted_p(test)) for test in tests.to_dict("records")}
     rows = []
     for (title, model), group in metrics.groupby(["title", "model"], sort=False):
         estimates = by_metric(group)

@@ -7,7 +7,7 @@ import pandas as pd
 from bagflow.render.masks import MaskCard
 from bagflow.render.results import Results
 from bagflow.render.tables import Table
-from bagflow.render.wording import plural
+from bagflow.utils.wording import plural
 
 MIN_ARTEFACT = 0.005
 """The share of a sample's area from which it counts as marked."""

@@ -9,7 +9,8 @@ from bagflow.mil.catalogue import MODELS
 from bagflow.render.figures.survival import term_title
 from bagflow.render.results import Results, by_metric
 from bagflow.render.tables import Cell, Paper, Table, comparison_cells, estimate_cell, paper_note
-from bagflow.render.wording import Row, amount, counted, metric_name, number, p_value, plural, strict_p
+from bagflow.render.wording import Row, adjusted_p, amount, metric_name, number, p_value
+from bagflow.utils.wording import counted, plural
 
 CLASS_METRICS = ("auroc", "sensitivity", "specificity", "ppv", "npv")
 
@@ -46,7 +47,7 @@ def outlines(results: Results) -> Table | None:
 
 def comparisons(results: Results) -> Table | None:
     tests = results.tables["comparisons"].to_dict("records")
-    rows = [[_pair(test), *comparison_cells(test, strict_p(test))] for test in tests]
+    rows = [[_pair(test), *comparison_cells(test, adjusted_p(test))] for test in tests]
     return Table("", ["", _difference(results), "Adjusted p"], rows) if rows else None
 
 

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bagflow.cohort.dealing import can_set_aside, set_aside
+from bagflow.cohort.stratification import can_split_validation, validation_patients
 from bagflow.tasks import Classification
 
 
@@ -9,4 +9,4 @@ from bagflow.tasks import Classification
 def test_the_quick_check_agrees_with_setting_aside(outcomes, share):
     strata = {patient: {name for other, name in outcomes if other == patient} for patient, _ in outcomes}
     task = Classification(names=("a", "b", "c"))
-    assert can_set_aside(task, sorted(outcomes)) == bool(set_aside(strata, share))
+    assert can_split_validation(task, sorted(outcomes)) == bool(validation_patients(strata, share))

@@ -25,8 +25,8 @@ def outcomes_of(cohort: Cohort) -> Outcomes:
     return list(dict.fromkeys((s.patient_id, task.outcome(s)) for s in cohort.samples if s.has_outcome))
 
 
-def can_set_aside(task: Task, outcomes: Outcomes) -> bool:
-    """Tell whether `set_aside` would choose anyone, which takes a patient who is not a stratum's last."""
+def can_split_validation(task: Task, outcomes: Outcomes) -> bool:
+    """Tell whether `validation_patients` would choose anyone. It never takes a stratum's last patient."""
     strata = _stratified(task, outcomes)
     counts = count_strata(strata)
     return any(all(counts[name] > 1 for name in names) for names in strata.values())
@@ -83,7 +83,7 @@ def as_splits(tested_in: dict[str, int], folds: int) -> list[Split]:
     ]
 
 
-def set_aside(strata: Strata, share: float) -> set[str]:
+def validation_patients(strata: Strata, share: float) -> set[str]:
     """Choose `share` of each stratum, and at least one patient, but never its last."""
     counts = count_strata(strata)
     taken: Counter[str] = Counter()
