@@ -11,6 +11,7 @@ import pytest
 from bs4 import BeautifulSoup
 from sklearn.metrics import cohen_kappa_score, roc_auc_score
 
+from bagflow.cohort.settings import ExternalCohort
 from bagflow.config import Config
 from bagflow.inference.model_card import CohortSize, Decision, Estimate, ModelCard
 from bagflow.mil.io import read_card
@@ -62,7 +63,7 @@ def survival(tmp_path_factory):
     study = ResultPaths(tmp_path_factory.mktemp("survival"))
     paths, oslo = study.target("os"), study.target("os").external("oslo")
     config = fabricate(paths.folder, SURVIVAL, 30, **CLINICAL)
-    config = config.model_copy(update={"external": {"oslo": None}})
+    config = config.model_copy(update={"external": {"oslo": ExternalCohort(samples="oslo.csv")}})
     fabricate(oslo.folder, SURVIVAL, 12, external=True, seed=1, **CLINICAL)
     write_external_report(Study.load(oslo.study), config, oslo, paths, "oslo", "os")
     write_report(Study.load(paths.study), config, paths, external={"oslo": oslo}, target="os")

@@ -19,6 +19,7 @@ from bagflow.features.settings import EncoderSettings
 from bagflow.mil.clustering import METHODS
 from bagflow.utils.devices import choose_device
 from bagflow.utils.threads import available_threads
+from bagflow.utils.wording import counted
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +42,7 @@ def doctor(
         raise InputError(f"`{encoder}` is not a model's name. A file or folder goes in --weights.") from None
     chosen, threads = choose_device(device), available_threads(threads)
     hardware = torch.cuda.get_device_name(chosen) if chosen.type == "cuda" else "no GPU"
-    log.info(f"bagflow {__version__}, PyTorch {torch.__version__}, {hardware}, {threads} threads.")
+    log.info(f"bagflow {__version__}, PyTorch {torch.__version__}, {hardware}, {counted(threads, 'thread')}.")
     log.info(f"Rates are for one thread, except in extraction and training. A bag has {INSTANCES:,} tiles.")
     with TemporaryDirectory() as folder, ExitStack() as stack:
         stack.callback(torch.set_num_threads, torch.get_num_threads())

@@ -3,6 +3,7 @@
 import csv
 import shlex
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from bagflow.mil.catalogue import MODELS
@@ -29,9 +30,11 @@ def closing_lines(folders: Sequence[Path], since: float = 0) -> list[str]:
         places.append(f"Viewer: bagflow view {shlex.quote(str(root.folder))}")
     lines, exclusions = [], dict[tuple[str, ...], None]()
     for paths in everywhere:
-        name = ", ".join(paths.folder.relative_to(root.folder).parts[1::2])
+        parts = paths.folder.relative_to(root.folder).parts
+        name = ", ".join(parts[1::2])
         if paths.table("metrics").exists() and (is_new(paths.table("metrics")) or places):
-            lines += [f"{name}: {result}" if name else result for result in _leading_result(paths)]
+            tested = "external" if "external" in parts[::2] else "held out"
+            lines += [f"{name}: {result}" if name else result for result in _leading_result(paths, tested)]
         if paths.study.exists() and (is_new(paths.study) or places):
             exclusions[tuple(Study.load(paths.study).exclusion_lines())] = None  # targets share theirs
     if not places and is_new(root.table("samples")):
@@ -39,12 +42,19 @@ def closing_lines(folders: Sequence[Path], since: float = 0) -> list[str]:
     return lines + places + [line for block in exclusions for line in block]
 
 
-def _leading_result(paths: ResultPaths) -> Iterator[str]:
-    from bagflow.evaluation.metrics import METRICS
+def _leading_result(paths: ResultPaths, tested: str) -> Iterator[str]:
+    from bagflow.evaluation.metrics import METRICS, SIGNIFICANCE
 
-    with paths.table("metrics").open(encoding="utf-8", newline="") as file:
-        row = next(csv.DictReader(file), None)
-    if row and row["value"]:
+    row, p = _first_row(paths.table("metrics")), _first_row(paths.table("against_chance")).get("p")
+    if row.get("value"):
         value, *limits = (float(row[column]) for column in ("value", "ci_low", "ci_high") if row[column])
         interval = " (95% interval {:.2f} to {:.2f})".format(*limits) if limits else ""
-        yield f"{MODELS.title(row['model'])}, held out: {METRICS[row['metric']].title} {value:.3f}{interval}"
+        doubt = ", not shown to be better than chance" if p and float(p) >= SIGNIFICANCE else ""
+        title, metric = MODELS.title(row["model"]), METRICS[row["metric"]].title
+        yield f"{title}, {tested}: {metric} {value:.3f}{interval}{doubt}"
+
+
+def _first_row(table: Path) -> dict[str, str]:
+    with suppress(FileNotFoundError), table.open(encoding="utf-8", newline="") as file:
+        return next(csv.DictReader(file), {})
+    return {}

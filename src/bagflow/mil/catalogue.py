@@ -62,7 +62,7 @@ class Catalogue(Mapping[str, type[Any]]):
         if name == CLINICAL:
             return ModelInfo(
                 title="Clinical",
-                method="The clinical model was a ridge regression on the covariates alone.",
+                method="The clinical model was a ridge-penalised model of the covariates alone.",
                 learns_attention=False,
                 reads_images=False,
                 reads_covariates=True,

@@ -18,7 +18,7 @@ from bagflow.study.manifest import Manifest
 from bagflow.study.outlines import unreadable_annotations
 from bagflow.study.planning import trained_folders
 from bagflow.study.study import Study
-from bagflow.utils.wording import quoted
+from bagflow.utils.wording import counted, quoted
 
 log = logging.getLogger(__name__)
 
@@ -139,7 +139,7 @@ def _estimate(cohorts: list[Scans], threads: int) -> str:
     gigabytes = (instances * BYTES_PER_INSTANCE + samples * BYTES_PER_SAMPLE) / 1e9
     return (
         f"\nLeft to encode: {samples:,} samples, about {instances:,.0f} instances.\n"
-        f"With ResNet50 that takes {cpu} on {threads} cores, or {gpu} with a GPU, "
+        f"With ResNet50 that takes {cpu} on {counted(threads, 'core')}, or {gpu} with a GPU, "
         f"and {gigabytes:,.2f} GB of disk."
     )
 

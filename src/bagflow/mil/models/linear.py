@@ -59,7 +59,7 @@ def _means(bags: AnyBags) -> Floats:
 
 INFO = ModelInfo(
     title="Linear",
-    method="Linear, the baseline, is a ridge regression on the mean of the features.",
+    method="Linear, the baseline, is a ridge-penalised model of the mean of the features.",
     is_baseline=True,
     learns_attention=False,
 )
