@@ -78,7 +78,7 @@ def test_attention_follows_its_instance(variant):
 
 
 def test_explanations_agree_with_predictions(variant):
-    found = [explanation.bag_probabilities for explanation in fitted(variant).explain(UNSEEN[:9])]
+    found = [explanation.answer for explanation in fitted(variant).explain(UNSEEN[:9])]
     np.testing.assert_allclose(found, fitted(variant).predict_proba(UNSEEN[:9]), atol=1e-5)
 
 

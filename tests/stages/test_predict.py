@@ -107,7 +107,7 @@ def test_folds_vote_on_representatives(chosen, agreed):
     ]
     together = of_folds(folds)
     assert (together.representative.tolist(), together.cluster[0]) == (agreed, 1)
-    np.testing.assert_allclose([together.bag_probabilities[1], together.probability[0]], 0.4)
+    np.testing.assert_allclose([together.answer[1], together.probability[0]], 0.4)
 
 
 def test_the_folder_holds_only_json_and_safetensors_and_nothing_of_the_cohort(trained, model):

@@ -84,7 +84,7 @@ def test_a_patients_slides_are_one_bag_in_which_each_tile_keeps_its_slide(study)
         (expected,) = models[0, row.fold].explain(
             [np.concatenate([store["features"][:] for store in stores])]
         )
-        assert row.p_tumour == pytest.approx(expected.bag_probabilities[1], abs=1e-4)
+        assert row.p_tumour == pytest.approx(expected.answer[1], abs=1e-4)
         for part, store, scores in zip("ab", stores, np.split(expected.probability, 2), strict=True):
             own = instances[instances["sample_id"] == f"{row.bag_id}-{part}"]
             np.testing.assert_array_equal(own[["x", "y"]], store["coords"][:])
