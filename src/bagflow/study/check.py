@@ -52,8 +52,8 @@ def check(manifest: Manifest, threads: int) -> None:
     notes: list[str] = []
     for folder, plan in manifest.folders.items():
         study = Study.load(plan.study)
+        name = ", ".join(folder.relative_to(manifest.folder).parts[1::2])
         if plan.models and study.cohort.samples:
-            name = ", ".join(folder.relative_to(manifest.folder).parts[1::2])
             log.info(f"{name}: {_census(study)}" if name else _census(study))
         # Targets share their scans, which are read once.
         if (key := tuple(entry.features for entry in study.entries.values())) not in cohorts:
@@ -64,8 +64,9 @@ def check(manifest: Manifest, threads: int) -> None:
             notes += overridden_pixel_sizes({name: (h.mpp, h.stated_mpp) for name, h in headers.items()})
         study = study.without(cohorts[key].excluded)
         scanners = {name: header.scanner for name, header in cohorts[key].headers.items()}
-        notes += [*study.notes, *confounders(study.usable), *file_type_notes(study)]
-        notes += confounders(study.usable, scanners, by="scanner")
+        confounded = confounders(study.usable) + confounders(study.usable, scanners, by="scanner")
+        notes += [*study.notes, *(f"{name}: {note}" if name else note for note in confounded)]
+        notes += file_type_notes(study)
         if folder in trained:
             problems += study.exclusion_problems(config.max_excluded)
             if not problems:

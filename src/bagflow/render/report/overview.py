@@ -41,9 +41,10 @@ def write_overview(
         results = load_results(Study.load(at.study), config, at, external[name])
         plots = [plot for plot in (results.task.plots[0], "external") if at.figure(plot, "svg").exists()]
         pages = {name: at} | {f"{name} in {cohort}": of for cohort, of in external[name].items()}
+        own_notes = [note for note in results.study.notes if note not in study.notes]
         sections[name] = {
             "results": results,
-            "notes": [*collapses(results), *cautions(results)],
+            "notes": [*collapses(results), *cautions(results), *own_notes],
             "exhibits": [Exhibit.read(at, plot, PLOTS[plot].caption) for plot in plots],
             "reports": {title: _link(of.page("report"), paths) for title, of in pages.items()},
         }
