@@ -126,11 +126,16 @@ def test_the_command_prints_one_address_changes_nothing_and_imports_no_torch(coh
     def files():
         return {path: path.stat().st_mtime_ns for path in cohort.rglob("*")}
 
+    def heed_ctrl_c():  # a shell's background job inherits that it is ignored
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
     before = files()
     command = [sys.executable, "-X", "importtime", "-m", "bagflow", "view", cohort, "--port", "0"]
     with (
         (cohort.parent / "imports.txt").open("w") as imports,
-        subprocess.Popen(command, stdout=subprocess.PIPE, stderr=imports, text=True) as process,
+        subprocess.Popen(
+            command, stdout=subprocess.PIPE, stderr=imports, text=True, preexec_fn=heed_ctrl_c
+        ) as process,
     ):
         try:
             url = process.stdout.readline().strip()

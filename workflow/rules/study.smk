@@ -54,7 +54,9 @@ def target_name(wildcards):
 
 
 def config_of(wildcards):
-    return (target_name(wildcards) and CONFIG.demo_survival) or CONFIG
+    if target_name(wildcards) and (demo := CONFIG.demo_survival):
+        return demo.model_copy(update={"samples": CONFIG.sheet, "study": CONFIG.name})
+    return CONFIG
 
 
 def covariates(wildcards):
