@@ -55,7 +55,7 @@ def target_name(wildcards):
 
 def config_of(wildcards):
     if target_name(wildcards) and (demo := CONFIG.demo_survival):
-        return demo.model_copy(update={"samples": CONFIG.sheet, "study": CONFIG.name})
+        return demo.model_copy(update={"clinical": None})  # only a config with a sheet may name one
     return CONFIG
 
 
